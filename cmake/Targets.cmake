@@ -1,0 +1,29 @@
+# How this project's own libraries and programs are declared.
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  set(CMAKE_CXX_EXTENSIONS OFF)
+  set(CMAKE_CXX_STANDARD 20)
+  add_compile_options(-Wall -Wextra)
+endif()
+
+# trpc_library(<target> <include prefix> <sources>...)
+# Makes the current folder visible as <include prefix>/, and only to targets that link this one.
+function(trpc_library target prefix)
+  set(root "${PROJECT_BINARY_DIR}/include/${target}")
+  cmake_path(GET prefix PARENT_PATH parent)
+  file(MAKE_DIRECTORY "${root}/${parent}")
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}" "${root}/${prefix}" SYMBOLIC)
+  add_library(${target} ${ARGN})
+  target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${root}>")
+  target_compile_features(${target} PUBLIC cxx_std_20)
+endfunction()
+
+# trpc_program(<target> <sources>...) builds into bin/.
+function(trpc_program target)
+  add_executable(${target} ${ARGN})
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+endfunction()

@@ -1,0 +1,6 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+trpc_library(trpc_codec trpc/codec ${sources})
+add_library(trpc::codec ALIAS trpc_codec)
+target_link_libraries(trpc_codec
+  PUBLIC trpc_runtime protobuf::libprotobuf
+  PRIVATE absl::strings ZLIB::ZLIB Snappy::snappy PkgConfig::lz4)

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "trpc/codec/format.h"
+#include "trpc/codec/metadata.h"
+#include "trpc/runtime/buffer.h"
+#include "trpc/runtime/status.h"
+
+namespace trpc {
+
+// The fields of a Frame that own nothing.
+struct FrameHead {
+  enum class Kind : uint8_t {
+    // A whole unary request, or its whole reply.
+    kUnary,
+    // The steps of a stream. From a client kOpen names the method; from a server it accepts or refuses the stream.
+    kOpen,
+    kData,
+    // The receiver has consumed `window` more bytes.
+    kWindow,
+    // This direction ends. From a server it carries the status.
+    kClose,
+    // Abandons the call or stream in both directions.
+    kReset,
+  };
+
+  Kind kind = Kind::kUnary;
+  // A request that gets no reply.
+  bool one_way = false;
+  BodyFormat format{};
+  // Pairs a reply with its request on one connection. Where the wire has no ids, the codec supplies them.
+  uint32_t id = 0;
+  // The codec's own: what it notes on a request comes back to it on the reply.
+  uint32_t codec_state = 0;
+  // On kOpen, the bytes of messages that the sender will buffer, or 0 for any number.
+  uint32_t window = 0;
+  // How long the caller will wait, or zero for no limit.
+  std::chrono::milliseconds timeout{0};
+  // Such as "/package.Service/Method".
+  std::string_view method{};
+  // The two ends' service names, for information.
+  std::string_view caller{};
+  std::string_view callee{};
+};
+
+// One thing said on a connection, whatever the protocol.
+struct Frame : FrameHead {
+  // Readies the frame for reuse.
+  void Clear() {
+    static_cast<FrameHead&>(*this) = {};
+    status = {};
+    metadata.Clear();
+    body.Clear();
+    attachment.Clear();
+    if (text.capacity() > kKeptText) std::string().swap(text);
+  }
+
+  // A reply's outcome. On a request, why the codec refuses it: the server answers with that and runs no handler.
+  Status status;
+  Metadata metadata;
+  // Serialized and compressed as `format` says.
+  Buffer body;
+  Buffer attachment;
+  // Storage for a decoder to point the head's views into. They do not survive copying or moving the frame.
+  std::string text;
+
+ private:
+  static constexpr size_t kKeptText = 1024;
+};
+
+}  // namespace trpc

@@ -1,0 +1,68 @@
+#include "trpc/codec/metadata.h"
+
+#include <cstdint>
+#include <cstring>
+
+namespace trpc {
+namespace {
+
+struct Sizes {
+  uint32_t key;
+  uint32_t value;
+};
+
+}  // namespace
+
+Metadata::Entry Metadata::const_iterator::operator*() const {
+  Sizes sizes{};
+  std::memcpy(&sizes, at_, sizeof sizes);
+  const char* key = at_ + sizeof sizes;
+  return {{key, sizes.key}, {key + sizes.key, sizes.value}};
+}
+
+Metadata::const_iterator& Metadata::const_iterator::operator++() {
+  const std::string_view value = (**this).second;
+  at_ = value.data() + value.size();
+  return *this;
+}
+
+Metadata::Metadata(std::initializer_list<Entry> entries) {
+  for (const auto& [key, value] : entries) Add(key, value);
+}
+
+std::optional<std::string_view> Metadata::Find(std::string_view key) const {
+  std::optional<std::string_view> found;
+  for (const auto [name, value] : *this) {
+    if (name == key) found = value;
+  }
+  return found;
+}
+
+void Metadata::Add(std::string_view key, std::string_view value) {
+  const Sizes sizes{static_cast<uint32_t>(key.size()), static_cast<uint32_t>(value.size())};
+  // The arguments may be views into the old storage, so it outlives the copying.
+  Bytes old;
+  if (const size_t needed = bytes_.size() + sizeof sizes + key.size() + value.size(); needed > bytes_.capacity()) {
+    old.reserve(2 * needed);
+    old.append(bytes_).swap(bytes_);
+  }
+  bytes_.append(reinterpret_cast<const char*>(&sizes), sizeof sizes).append(key).append(value);
+}
+
+void Metadata::Set(std::string_view key, std::string_view value) {
+  if (!Find(key)) return Add(key, value);
+  Metadata changed = *this;
+  changed.Erase(key);
+  changed.Add(key, value);
+  *this = std::move(changed);
+}
+
+void Metadata::Erase(std::string_view key) {
+  Metadata kept;
+  for (const auto [name, value] : *this) {
+    if (name != key) kept.Add(name, value);
+  }
+  *this = std::move(kept);
+}
+
+}  // namespace trpc

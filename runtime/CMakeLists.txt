@@ -1,0 +1,7 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+trpc_library(trpc_runtime trpc/runtime ${sources})
+add_library(trpc::runtime ALIAS trpc_runtime)
+target_link_libraries(trpc_runtime
+  PUBLIC Threads::Threads Boost::headers fmt::fmt absl::any_invocable absl::function_ref absl::inlined_vector
+         absl::flat_hash_map
+  PRIVATE Boost::context spdlog::spdlog PkgConfig::hwloc absl::strings absl::symbolize)

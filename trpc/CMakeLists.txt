@@ -1,0 +1,5 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+list(FILTER sources EXCLUDE REGEX "/trpc/(ctl|generator)/[^/]*$")
+trpc_library(trpc trpc ${sources})
+add_library(trpc::trpc ALIAS trpc)
+target_link_libraries(trpc PUBLIC trpc_codec PRIVATE absl::strings gflags spdlog::spdlog yaml-cpp)

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include "trpc/config/config.h"
+#include "trpc/runtime/log.h"
+#include "trpc/runtime/net/address.h"
+#include "trpc/runtime/result.h"
+#include "trpc/runtime/runtime.h"
+#include "trpc/service.h"
+#include "trpc/stub.h"
+
+namespace trpc {
+
+// Owns the threads, servers and clients that a Config describes. A process may have several.
+//
+// Serve and Connect find their config entry by the name given to them, else by the proto service's full name, else by
+// the last part of that, else as the only entry.
+class App {
+ public:
+  // Starts the thread models. Nothing listens until Start.
+  static Result<std::unique_ptr<App>> Create(Config config = {});
+
+  App(const App&) = delete;
+  App& operator=(const App&) = delete;
+  // Stops, if Stop was not called.
+  ~App();
+
+  // Call it before Start. With no `server.service` entry at all, services share a free port on loopback.
+  Status Serve(std::shared_ptr<Service> service, std::string_view name = {});
+
+  // A generated service's client, such as Connect<helloworld::Greeter>(). The first call opens the connection.
+  template <typename Generated>
+  Result<typename Generated::Client> Connect(std::string_view name = {}) {
+    return Wrap<Generated>(OpenStub(Generated::kName, name));
+  }
+  template <typename Generated>
+  Result<typename Generated::Client> Connect(ClientConfig config) {
+    if (config.name.empty()) config.name = Generated::kName;
+    return Wrap<Generated>(OpenStub(std::move(config)));
+  }
+  // The same without generated code.
+  Result<Stub> OpenStub(std::string_view service_name, std::string_view name);
+  Result<Stub> OpenStub(ClientConfig config);
+
+  // Listens. Fails if an address is taken, or if a `server.service` entry was given no service.
+  Status Start();
+
+  // Stops accepting, refuses new calls and waits up to `stop_max_wait_time` for those in flight; then cancels the rest
+  // and closes the clients. Fails if tasks still have not ended: their threads and services are then never freed.
+  // Not from a handler.
+  Status Stop();
+
+  // After Start: where the entry with this name listens, or the first entry.
+  Result<Address> address(std::string_view name = {}) const;
+  // The thread model instance with this name, or the first. Null if there is none.
+  Runtime* runtime(std::string_view instance_name = {}) const;
+  const Config& config() const;
+  const Logger& logger() const;
+
+ private:
+  struct State;
+  explicit App(std::unique_ptr<State> state);
+
+  template <typename Generated>
+  static Result<typename Generated::Client> Wrap(Result<Stub> stub) {
+    if (!stub.ok()) return std::move(stub).status();
+    return typename Generated::Client(*std::move(stub));
+  }
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace trpc

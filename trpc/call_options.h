@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <stop_token>
+
+#include "trpc/codec/format.h"
+#include "trpc/codec/metadata.h"
+#include "trpc/runtime/buffer.h"
+#include "trpc/runtime/clock.h"
+
+namespace trpc {
+
+// What a reply carries beside its message.
+struct ReplyExtras {
+  Metadata metadata;
+  Buffer attachment;
+};
+
+// A call copies its options before it returns.
+struct CallOptions {
+  // Replaces the client's configured timeout. Duration::max() means none.
+  std::optional<Duration> timeout{};
+  // Ends the call sooner than its timeout would.
+  TimePoint deadline = kNever;
+  // Ends the call with kCancelled.
+  std::stop_token cancellation{};
+  Metadata metadata{};
+  // Bytes sent beside the message, neither copied nor compressed.
+  Buffer attachment{};
+  ContentType content_type = ContentType::kProtobuf;
+  Compression compression = Compression::kNone;
+  // Calls with the same key go to the same endpoint while it is reachable.
+  std::string_view routing_key{};
+  // Filled when the call ends, and so must outlive it.
+  ReplyExtras* reply_extras = nullptr;
+};
+
+}  // namespace trpc

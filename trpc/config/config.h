@@ -1,0 +1,84 @@
+#pragma once
+
+// Everything an App can be told, as plain values. A YAML file fills it, or a program does.
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "trpc/runtime/result.h"
+#include "trpc/runtime/thread_model.h"
+
+namespace trpc {
+
+// One named instance of a thread model.
+struct ThreadModelConfig {
+  std::string instance_name = "default";
+  std::shared_ptr<const ThreadModel> model{};
+};
+
+// An entry of `server.service`. A time of zero means no limit.
+struct ServiceConfig {
+  std::string name{};
+  std::string protocol = "trpc";
+  std::string ip = "127.0.0.1";
+  // 0 takes any free port.
+  uint16_t port = 0;
+  // If set, used in place of `ip` and `port`.
+  std::string unix_path{};
+  // Empty for the first instance.
+  std::string threadmodel_instance_name{};
+  size_t max_conn_num = 10'000;
+  size_t max_packet_size = 10'000'000;
+  std::chrono::milliseconds idle_time{60'000};
+  // The longest a call may take, whatever its caller allows.
+  std::chrono::milliseconds timeout{0};
+  // The longest a call may wait for its handler to start.
+  std::chrono::milliseconds queue_timeout{5'000};
+  // Whether to ignore the deadlines that callers send.
+  bool disable_request_timeout = false;
+  // Unsent bytes at which a connection stops reading and starting handlers.
+  size_t send_queue_capacity = size_t{8} << 20;
+  // "file:line", for messages. Empty if the entry is not from a file.
+  std::string origin{};
+};
+
+struct ServerConfig {
+  // Calls that this process makes name their caller "trpc.<app>.<server>".
+  std::string app{};
+  std::string server{};
+  std::chrono::milliseconds stop_max_wait_time{5'000};
+  std::vector<ServiceConfig> services{};
+};
+
+// An entry of `client.service`. A time of zero means no limit.
+struct ClientConfig {
+  std::string name{};
+  // Addresses that Address::Resolve reads, separated by commas.
+  std::string target{};
+  std::string protocol = "trpc";
+  std::chrono::milliseconds timeout{5'000};
+  std::chrono::milliseconds connect_timeout{3'000};
+  // Below the server's default, so that the server does not close a connection just as a call goes out.
+  std::chrono::milliseconds idle_time{50'000};
+  size_t max_packet_size = 10'000'000;
+  // Bytes of requests waiting to be sent at which a connection refuses more calls.
+  size_t send_queue_capacity = size_t{64} << 20;
+  // Empty to use the calling worker's own instance, or else the first.
+  std::string threadmodel_instance_name{};
+  // Sent as the callee. Empty for `name`.
+  std::string callee_name{};
+  std::string origin{};
+};
+
+struct Config {
+  // If empty, fiber on the CPUs that the process may use.
+  std::vector<ThreadModelConfig> thread_models{};
+  ServerConfig server{};
+  std::vector<ClientConfig> clients{};
+};
+
+}  // namespace trpc

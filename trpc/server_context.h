@@ -1,0 +1,55 @@
+#pragma once
+
+#include <stop_token>
+#include <string_view>
+
+#include "trpc/call_options.h"
+#include "trpc/codec/frame.h"
+#include "trpc/runtime/clock.h"
+#include "trpc/runtime/net/address.h"
+
+namespace trpc {
+
+namespace internal {
+class ServerConnection;
+}  // namespace internal
+
+// What a handler knows of its call. Valid until the handler returns, or until the future it returned completes.
+class ServerContext {
+ public:
+  ServerContext(const ServerContext&) = delete;
+  ServerContext& operator=(const ServerContext&) = delete;
+
+  // Such as "/helloworld.Greeter/SayHello".
+  std::string_view method() const { return request_.method; }
+  // The name that the caller gives itself.
+  std::string_view caller() const { return request_.caller; }
+  const Address& peer() const;
+  const Metadata& metadata() const { return request_.metadata; }
+  const Buffer& attachment() const { return request_.attachment; }
+
+  Metadata& reply_metadata() { return reply_.metadata; }
+  Buffer& reply_attachment() { return reply_.attachment; }
+
+  // When the caller stops waiting, or kNever.
+  TimePoint deadline() const { return deadline_; }
+  // Stopped when the caller cancels or its connection is lost. A passing deadline does not stop it.
+  std::stop_token cancellation() const;
+  // Whether nobody waits for the reply any more: the deadline has passed or the call is cancelled.
+  bool IsCancelled() const;
+
+  // Options for a call made on this one's behalf: it inherits the deadline, the cancellation and the metadata, apart
+  // from credentials.
+  CallOptions Child() const;
+
+ protected:
+  ServerContext() = default;
+  ~ServerContext() = default;
+
+  internal::ServerConnection* connection_ = nullptr;
+  TimePoint deadline_ = kNever;
+  Frame request_;
+  Frame reply_;
+};
+
+}  // namespace trpc

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <concepts>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "trpc/runtime/future.h"
+#include "trpc/runtime/status.h"
+#include "trpc/server_context.h"
+
+namespace google::protobuf {
+class Message;
+}  // namespace google::protobuf
+
+namespace trpc {
+
+class Service;
+
+// One method of a service, as the server calls it.
+struct Method {
+  template <typename Outcome>
+  using Handler = Outcome (*)(Service&, ServerContext&, const google::protobuf::Message&, google::protobuf::Message&);
+
+  // The method whose handler is the member function `kHandler`, which returns Status or Future<Status>.
+  template <auto kHandler>
+  static Method Of(std::string path) {
+    return [&]<typename Outcome, typename Class, typename Request, typename Reply>(
+               Outcome (Class::* /*handler*/)(ServerContext&, const Request&, Reply&)) {
+      const Handler<Outcome> call = [](Service& service, ServerContext& context,
+                                       const google::protobuf::Message& request, google::protobuf::Message& reply) {
+        return (static_cast<Class&>(service).*kHandler)(context, static_cast<const Request&>(request),
+                                                        static_cast<Reply&>(reply));
+      };
+      return Method{std::move(path), &Request::default_instance(), &Reply::default_instance(), call};
+    }(kHandler);
+  }
+
+  // Such as "/helloworld.Greeter/SayHello".
+  std::string path;
+  const google::protobuf::Message* request_prototype = nullptr;
+  const google::protobuf::Message* reply_prototype = nullptr;
+  std::variant<Handler<Status>, Handler<Future<Status>>> handler;
+};
+
+// The base of generated services. Handlers of one object run on many threads at once.
+class Service {
+ public:
+  Service(const Service&) = delete;
+  Service& operator=(const Service&) = delete;
+  virtual ~Service() = default;
+
+  // The proto's full name for it, such as "helloworld.Greeter".
+  const std::string& service_name() const { return name_; }
+  std::span<const Method> service_methods() const { return methods_; }
+
+ protected:
+  Service(std::string name, std::vector<Method> methods) : name_(std::move(name)), methods_(std::move(methods)) {}
+
+ private:
+  std::string name_;
+  std::vector<Method> methods_;
+};
+
+// What a handler that was not overridden returns.
+Status Unimplemented(const ServerContext& context);
+
+}  // namespace trpc

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include "trpc/call_options.h"
+#include "trpc/runtime/future.h"
+#include "trpc/runtime/internal/pool.h"
+#include "trpc/runtime/result.h"
+
+namespace google::protobuf {
+class Message;
+}  // namespace google::protobuf
+
+namespace trpc {
+
+namespace internal {
+
+class Cluster;
+
+// Where the outcome of a call that returns a future goes.
+class AsyncReply : public Pooled {
+ public:
+  virtual ~AsyncReply() = default;
+  virtual google::protobuf::Message& message() = 0;
+  virtual void Finish(Status status) = 0;
+};
+
+}  // namespace internal
+
+// The way to one remote service, which generated clients wrap. A cheap, copyable, thread-safe handle. Its connections
+// close when the last copy is gone and its calls have ended. `method` is a path such as "/package.Service/Method".
+class Stub {
+ public:
+  explicit Stub(std::shared_ptr<internal::Cluster> cluster) : cluster_(std::move(cluster)) {}
+
+  // Waits for the reply. `reply` must be clear.
+  Status Call(std::string_view method, const google::protobuf::Message& request, google::protobuf::Message& reply,
+              const CallOptions& options = {}) const;
+
+  template <typename Reply>
+  Result<Reply> Call(std::string_view method, const google::protobuf::Message& request,
+                     const CallOptions& options = {}) const {
+    Result<Reply> reply(std::in_place);
+    if (Status status = Call(method, request, *reply, options); !status.ok()) reply = std::move(status);
+    return reply;
+  }
+
+  template <typename Reply>
+  Future<Result<Reply>> CallAsync(std::string_view method, const google::protobuf::Message& request,
+                                  const CallOptions& options = {}) const {
+    struct Typed final : internal::AsyncReply {
+      google::protobuf::Message& message() override { return reply; }
+      void Finish(Status status) override {
+        promise.SetValue(status.ok() ? Result<Reply>(std::move(reply)) : Result<Reply>(std::move(status)));
+      }
+      Reply reply;
+      Promise<Result<Reply>> promise;
+    };
+    auto typed = std::make_unique<Typed>();
+    Future<Result<Reply>> future = typed->promise.GetFuture();
+    Start(method, request, options, std::move(typed));
+    return future;
+  }
+
+  // Expects no reply. Success means that the request is queued on an open connection; it waits while there is none or
+  // while that one is congested.
+  Status Send(std::string_view method, const google::protobuf::Message& request, const CallOptions& options = {}) const;
+
+ private:
+  void Start(std::string_view method, const google::protobuf::Message& request, const CallOptions& options,
+             std::unique_ptr<internal::AsyncReply> reply) const;
+
+  std::shared_ptr<internal::Cluster> cluster_;
+};
+
+}  // namespace trpc
