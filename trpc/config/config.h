@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "trpc/config/logging.h"
+#include "trpc/plugins.h"
 #include "trpc/runtime/result.h"
 #include "trpc/runtime/thread_model.h"
 
@@ -79,6 +81,16 @@ struct Config {
   std::vector<ThreadModelConfig> thread_models{};
   ServerConfig server{};
   std::vector<ClientConfig> clients{};
+  // The framework's own log.
+  LogConfig log{};
+  Plugins plugins{};
+  // Keys of the file that were accepted but change nothing here.
+  std::vector<std::string> ineffective_keys{};
 };
+
+// Holds a config that was built in code to the rules of a file.
+Status Validate(const Config& config);
+// The same for one client's entry, which may name the instances and plugins of `config`.
+Status Validate(const ClientConfig& client, const Config& config);
 
 }  // namespace trpc

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <concepts>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "trpc/runtime/thread_model.h"
+
+namespace trpc {
+
+class Keys;
+class Protocol;
+
+// Turns one entry of `global.threadmodel.<name>` into a thread model. Each entry gets a factory of its own.
+class ThreadModelFactory {
+ public:
+  virtual ~ThreadModelFactory() = default;
+  // Binds the entry's keys, other than `instance_name`, to members of this object. See trpc/config/keys.h.
+  virtual void Declare(Keys& keys) = 0;
+  // Called once those members hold what the entry says.
+  virtual std::shared_ptr<const ThreadModel> Make() const = 0;
+};
+
+// What the names in a config stand for. Adding a name that is taken replaces it.
+class Plugins {
+ public:
+  // Has the protocol "trpc" and the thread models "fiber" and "default".
+  Plugins();
+
+  // For `protocol: <name>`.
+  Plugins& AddProtocol(std::string name, std::shared_ptr<const Protocol> protocol);
+  // For `global.threadmodel.<name>`. Each factory is constructed from copies of `args`.
+  template <std::derived_from<ThreadModelFactory> Factory, typename... Args>
+  Plugins& AddThreadModel(std::string name, Args... args) {
+    thread_models_[std::move(name)] = [args...] { return std::make_unique<Factory>(args...); };
+    return *this;
+  }
+
+  // Both return null for an unknown name.
+  std::shared_ptr<const Protocol> FindProtocol(std::string_view name) const;
+  std::unique_ptr<ThreadModelFactory> NewThreadModelFactory(std::string_view name) const;
+
+  std::vector<std::string> protocol_names() const;
+  std::vector<std::string> thread_model_names() const;
+
+ private:
+  std::map<std::string, std::shared_ptr<const Protocol>, std::less<>> protocols_;
+  std::map<std::string, std::function<std::unique_ptr<ThreadModelFactory>()>, std::less<>> thread_models_;
+};
+
+}  // namespace trpc
