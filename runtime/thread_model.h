@@ -60,7 +60,12 @@ struct Layout {
   std::vector<GroupLayout> groups{};
   // Address space per waiting task. Memory is committed as it is touched.
   size_t stack_size = kDefaultStackSize;
+  // For the log: how many threads and why, such as "fiber v2, 2 workers (the cgroup allows 1.5 CPUs)".
+  std::string summary{};
 };
+
+// The summary, then a line for each group: its threads, their CPUs and whose work they take.
+std::string Describe(const Layout& layout);
 
 class ThreadModel {
  public:

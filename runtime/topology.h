@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <optional>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "trpc/runtime/result.h"
@@ -11,10 +13,19 @@ namespace trpc {
 // CPUs by the kernel's numbers, ascending.
 using CpuList = std::vector<int>;
 
+// Reads numbers and ranges such as "0-4,6", in any order. Blank text is the empty list.
+Result<CpuList> ParseCpuList(std::string_view text);
+// The shortest text that ParseCpuList reads as `cpus`.
+std::string FormatCpuList(const CpuList& cpus);
+
 // The part of the machine that this process may use.
 struct Topology {
-  // Reads the NUMA nodes, the process's affinity and its cgroup's quota.
+  // Reads the NUMA nodes, the process's affinity and its cgroup's quota. A machine described by HWLOC_SYNTHETIC or
+  // HWLOC_XMLFILE is taken whole, with neither limit.
   static Result<Topology> Detect();
+
+  // The usable CPUs of all nodes.
+  CpuList Cpus() const;
 
   // The usable CPUs of each NUMA node that has any.
   std::vector<CpuList> nodes{};
