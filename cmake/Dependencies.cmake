@@ -7,6 +7,8 @@ find_package(fmt CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(yaml-cpp CONFIG REQUIRED)
 find_package(gflags CONFIG REQUIRED)
+# Only protobuf's own package, where it has one, knows which parts of Abseil it needs.
+set(CMAKE_FIND_PACKAGE_PREFER_CONFIG ON)
 find_package(Protobuf REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(Snappy CONFIG REQUIRED)

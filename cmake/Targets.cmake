@@ -1,14 +1,17 @@
 # How this project's own libraries and programs are declared.
 
 if(PROJECT_IS_TOP_LEVEL)
-  if(NOT CMAKE_BUILD_TYPE)
-    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
-  endif()
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
   set(CMAKE_CXX_EXTENSIONS OFF)
   set(CMAKE_CXX_STANDARD 20)
   add_compile_options(-Wall -Wextra)
 endif()
+
+# Most of a file's compile time goes on these. The project's own headers change too often to be precompiled.
+set(TRPC_COMMON_HEADERS
+  <algorithm> <atomic> <chrono> <coroutine> <functional> <map> <memory> <mutex> <optional> <span> <stop_token> <string>
+  <thread> <variant> <vector> <absl/container/flat_hash_map.h> <absl/container/inlined_vector.h>
+  <absl/functional/any_invocable.h> <fmt/core.h>)
 
 # trpc_library(<target> <include prefix> <sources>...)
 # Makes the current folder visible as <include prefix>/, and only to targets that link this one.
@@ -20,6 +23,9 @@ function(trpc_library target prefix)
   add_library(${target} ${ARGN})
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${root}>")
   target_compile_features(${target} PUBLIC cxx_std_20)
+  if("library" IN_LIST TRPC_PRECOMPILE)
+    target_precompile_headers(${target} PRIVATE ${TRPC_COMMON_HEADERS})
+  endif()
 endfunction()
 
 # trpc_program(<target> <sources>...) builds into bin/.
