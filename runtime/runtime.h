@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -15,6 +16,7 @@
 namespace trpc {
 
 namespace internal {
+class FiberStock;
 class Group;
 class Watchdog;
 }  // namespace internal
@@ -59,10 +61,14 @@ class Runtime final : public Executor {
   explicit Runtime(RuntimeOptions options);
   Status Build(const Layout& layout);
   internal::Group& GroupForCaller();
+  // A number that changes whenever a task starts, or none if any is queued, running or waiting.
+  std::optional<uint64_t> ProgressIfIdle() const;
 
   const RuntimeOptions options_;
+  std::unique_ptr<internal::FiberStock> fibers_;
   std::vector<std::unique_ptr<internal::Group>> groups_;
   std::vector<internal::Group*> polling_groups_;
+  std::vector<internal::Group*> handler_groups_;
   std::vector<Executor*> threads_;
   std::unique_ptr<internal::Watchdog> watchdog_;
   std::atomic<size_t> next_group_ = 0;

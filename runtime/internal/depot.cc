@@ -42,13 +42,6 @@ size_t Depot::Trim() {
   return destroyed;
 }
 
-bool Depot::empty() {
-  return std::ranges::all_of(shelves_, [](Shelf& shelf) {
-    const std::lock_guard lock(shelf.lock);
-    return shelf.batches.empty();
-  });
-}
-
 size_t Depot::DestroyAll(const std::vector<PoolBatch>& batches) {
   size_t destroyed = 0;
   for (const PoolBatch& batch : batches) {

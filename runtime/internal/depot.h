@@ -39,7 +39,6 @@ class Depot {
   void Put(PoolBatch batch);
   // Destroys what has lain unused since the previous call, and returns how many objects that was.
   size_t Trim();
-  bool empty();
 
  private:
   struct alignas(64) Shelf {

@@ -152,14 +152,13 @@ TRPC_READS_THREAD_LOCAL void DrainThreadPools() {
   for (DepotCache& cache : this_thread.caches) cache.Drain();
 }
 
-size_t TrimPools() {
+size_t TrimPools(Duration unused_for) {
+  static std::atomic<TimePoint> last_trim;
+  const TimePoint now = Clock::now();
+  if (TimePoint last = last_trim; now - last < unused_for || !last_trim.compare_exchange_strong(last, now)) return 0;
   size_t bytes = 0;
   for (const Registry::Pool& pool : Pools()) bytes += pool.depot->Trim() * pool.object_size;
   return bytes;
-}
-
-bool PoolsAreEmpty() {
-  return std::ranges::all_of(Pools(), [](const Registry::Pool& pool) { return pool.depot->empty(); });
 }
 
 }  // namespace trpc::internal

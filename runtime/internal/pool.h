@@ -6,7 +6,9 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <new>
 
+#include "trpc/runtime/clock.h"
 #include "trpc/runtime/internal/depot.h"
 
 namespace trpc::internal {
@@ -69,8 +71,8 @@ class ObjectPool {
 void SetPoolNode(uint32_t node);
 // Hands the calling thread's share to the common stock.
 void DrainThreadPools();
-// Frees what has lain unused in the common stock since the previous call. Returns roughly how many bytes that was.
-size_t TrimPools();
-bool PoolsAreEmpty();
+// Frees what has lain unused in the common stock since the previous trim, unless that was less than `unused_for` ago.
+// Returns roughly how many bytes that was.
+size_t TrimPools(Duration unused_for);
 
 }  // namespace trpc::internal

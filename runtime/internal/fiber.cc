@@ -1,0 +1,107 @@
+#include "trpc/runtime/internal/fiber.h"
+
+#include <cxxabi.h>
+
+#include <boost/context/detail/fcontext.hpp>
+#include <cstring>
+#include <new>
+
+#include "trpc/runtime/internal/sanitizers.h"
+#include "trpc/runtime/internal/worker.h"
+
+namespace trpc::internal {
+
+namespace context = boost::context::detail;
+
+void Fiber::Run() noexcept { Worker::Current()->fibers().Resume(*this); }
+
+void FiberStock::Destroy(PoolItem* item) {
+  // A spare is suspended in the loop, whose frames own nothing, so there is nothing to unwind.
+  auto* fiber = static_cast<Fiber*>(item);
+#if TRPC_TSAN
+  __tsan_destroy_fiber(fiber->sanitizer_state_);
+#endif
+  const StackPool::Stack stack = fiber->stack_;
+  fiber->~Fiber();
+  StackPool::Free(stack);
+}
+
+bool FiberHost::Restock() {
+  PoolItem* spare = spares_.Take();
+  if (spare == nullptr) {
+    const std::optional<StackPool::Stack> stack = stock_.stacks_.Allocate();
+    if (!stack) return false;
+    // Stacks start at different offsets in a page, or their hot tops would all compete for the same cache sets.
+    constexpr size_t kLine = 64;
+    constexpr size_t kOffsets = 16;
+    const size_t usable = (stack->size - sizeof(Fiber) - made_++ % kOffsets * kLine) / kLine * kLine;
+    auto* fiber = new (stack->bottom + usable) Fiber;
+    fiber->node = spares_.node();
+    fiber->stack_ = *stack;
+    fiber->context_ = context::make_fcontext(fiber, usable, Start);
+#if TRPC_TSAN
+    fiber->sanitizer_state_ = __tsan_create_fiber(0);
+#endif
+    spare = fiber;
+  }
+  spares_.Put(spare);
+  return true;
+}
+
+void FiberHost::Enter() {
+  exceptions_ = abi::__cxa_get_globals();
+#if TRPC_TSAN
+  thread_.sanitizer_state_ = __tsan_get_current_fiber();
+#endif
+  Suspend([](Fiber& /*thread*/, void* /*argument*/) {}, nullptr);
+  ReturnSpares();
+}
+
+void FiberHost::Leave() { Resume(thread_); }
+
+void FiberHost::Suspend(AfterSwitch after, void* argument) {
+  Switch(*static_cast<Fiber*>(spares_.Take()), after, argument);
+}
+
+void FiberHost::Resume(Fiber& fiber) { Switch(fiber, MakeSpare, this); }
+
+void FiberHost::MakeSpare(Fiber& fiber, void* host) { static_cast<FiberHost*>(host)->spares_.Put(&fiber); }
+
+inline void FiberHost::Switch(Fiber& to, AfterSwitch after, void* argument) {
+  Fiber& from = *running_;
+  left_ = &from;
+  running_ = &to;
+  after_ = after;
+  argument_ = argument;
+  from.label_ = label_.load(std::memory_order_relaxed);
+  set_label(to.label_);
+  std::memcpy(static_cast<void*>(&from.exceptions_), exceptions_, sizeof from.exceptions_);
+  std::memcpy(exceptions_, &to.exceptions_, sizeof to.exceptions_);
+  void* const target = to.context_;
+#if TRPC_ASAN
+  __sanitizer_start_switch_fiber(&from.sanitizer_state_, to.stack_.bottom, to.stack_.size);
+#elif TRPC_TSAN
+  __tsan_switch_to_fiber(to.sanitizer_state_, 0);
+#endif
+  const context::transfer_t transfer = context::jump_fcontext(target, this);
+  static_cast<FiberHost*>(transfer.data)->Land(transfer.fctx);
+}
+
+inline void FiberHost::Land(void* left_context) {
+#if TRPC_ASAN
+  const void* bottom = nullptr;
+  size_t size = 0;
+  __sanitizer_finish_switch_fiber(running_->sanitizer_state_, &bottom, &size);
+  if (left_ == &thread_) thread_.stack_ = {static_cast<char*>(const_cast<void*>(bottom)), size, nullptr};
+#endif
+  left_->context_ = left_context;
+  after_(*left_, argument_);
+}
+
+void FiberHost::Start(context::transfer_t transfer) {
+  auto* host = static_cast<FiberHost*>(transfer.data);
+  host->Land(transfer.fctx);
+  host->loop_(*host->running_);
+}
+
+}  // namespace trpc::internal

@@ -1,0 +1,14 @@
+#include "trpc/runtime/internal/task_locals.h"
+
+#include "trpc/runtime/internal/thread_local.h"
+#include "trpc/runtime/internal/worker.h"
+
+namespace trpc::internal {
+
+TRPC_READS_THREAD_LOCAL std::unique_ptr<TaskLocals>& CurrentTaskLocals() {
+  if (Worker* worker = Worker::Current()) return worker->fibers().running().locals();
+  thread_local std::unique_ptr<TaskLocals> of_thread;
+  return of_thread;
+}
+
+}  // namespace trpc::internal

@@ -1,0 +1,18 @@
+#include "trpc/runtime/this_task.h"
+
+#include <thread>
+
+#include "trpc/runtime/internal/waiter.h"
+#include "trpc/runtime/internal/worker.h"
+
+namespace trpc {
+
+void SleepUntil(TimePoint deadline) { internal::Waiter().ParkUntil(deadline); }
+
+void Yield() {
+  internal::Worker* worker = internal::Worker::Current();
+  if (worker == nullptr || !worker->fibers().ReserveSpare()) return std::this_thread::yield();
+  worker->Yield();
+}
+
+}  // namespace trpc
