@@ -31,6 +31,9 @@ struct Topology {
   std::vector<CpuList> nodes{};
   // How many CPUs' worth of time the cgroup allows, if it sets a limit.
   std::optional<double> cpu_quota{};
+  // The node where the kernel is running the process. Threads that need only some of the nodes begin with this one, so
+  // that the small processes of a machine do not all crowd its first node.
+  size_t home_node = 0;
 };
 
 }  // namespace trpc

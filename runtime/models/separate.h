@@ -22,7 +22,7 @@ struct SeparateOptions {
   // Empty for all that the process may use.
   CpuList io_cpu_affinitys{};
   CpuList handle_cpu_affinitys{};
-  // Whether each thread is pinned to a CPU of its own.
+  // Whether each thread is pinned to one CPU. An IO thread and a handle thread share one only if there are too few.
   bool disallow_cpu_migration = false;
   SeparateScheduling scheduling_name = SeparateScheduling::kNonSteal;
   size_t fiber_stack_size = Layout::kDefaultStackSize;

@@ -1,0 +1,1 @@
+trpc_test(models_test trpc::runtime)
