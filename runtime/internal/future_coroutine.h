@@ -48,7 +48,7 @@ class FutureAwaiter final : public ReadyAwaiter {
 template <typename T>
 class CoroutinePromiseBase {
  public:
-  static void* operator new(size_t size) { return PoolAllocate(size); }  // NOLINT(misc-new-delete-overloads)
+  static void* operator new(size_t size) { return PoolAllocate(size); }
   static void operator delete(void* data, size_t size) { PoolFree(data, size); }
 
   Future<T> get_return_object() { return FutureAccess::Adopt(*state_); }

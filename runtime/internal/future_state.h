@@ -119,7 +119,7 @@ class FutureState : public FutureStateBase {
 
   T Take() {
     if (failed()) std::rethrow_exception(TakeException());
-    if constexpr (!std::is_void_v<T>) return std::move(*value_);  // NOLINT(bugprone-unchecked-optional-access)
+    if constexpr (!std::is_void_v<T>) return std::move(*value_);
   }
 
  private:

@@ -82,7 +82,7 @@ class FutureTask final : public FutureState<Eventual<Function>>, public Continua
   FutureTask(std::in_place_t tag, Argument&& function) : function_(tag, std::forward<Argument>(function)) {}
 
   void Run() noexcept override {
-    Function& function = *function_;  // NOLINT(bugprone-unchecked-optional-access)
+    Function& function = *function_;
     if (std::exception_ptr exception = TakeInputException(function)) {
       this->StoreException(std::move(exception));
     } else if constexpr (kFlattens) {

@@ -1,0 +1,1 @@
+trpc_test(future_test trpc::runtime)
