@@ -34,7 +34,7 @@ class Generator final : public pb::compiler::CodeGenerator {
           "services need the full protobuf runtime, for JSON bodies; remove \"option optimize_for = LITE_RUNTIME\"";
       return false;
     }
-    const std::string stem = pb::compiler::StripProto(std::string(file->name()));
+    const std::string stem = pb::compiler::StripProto(file->name());
     Write(*context, stem + ".trpc.pb.h", StubHeader(*file));
     Write(*context, stem + ".trpc.pb.cc", StubSource(*file));
     return true;

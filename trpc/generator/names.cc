@@ -46,7 +46,7 @@ std::string NamespaceName(const google::protobuf::FileDescriptor& file) {
 
 std::string ServiceName(const google::protobuf::ServiceDescriptor& service) {
   const google::protobuf::FileDescriptor& file = *service.file();
-  const std::string name(service.name());
+  std::string name(service.name());
   // With cc_generic_services, protoc itself declares a class of this name.
   if (!IsReserved(name) && !IsIn(kNotForServices, name) && !file.options().cc_generic_services()) return name;
   std::string suffix = "_";
