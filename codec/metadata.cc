@@ -40,13 +40,16 @@ std::optional<std::string_view> Metadata::Find(std::string_view key) const {
 
 void Metadata::Add(std::string_view key, std::string_view value) {
   const Sizes sizes{static_cast<uint32_t>(key.size()), static_cast<uint32_t>(value.size())};
-  // The arguments may be views into the old storage, so it outlives the copying.
-  Bytes old;
-  if (const size_t needed = bytes_.size() + sizeof sizes + key.size() + value.size(); needed > bytes_.capacity()) {
-    old.reserve(2 * needed);
-    old.append(bytes_).swap(bytes_);
-  }
-  bytes_.append(reinterpret_cast<const char*>(&sizes), sizeof sizes).append(key).append(value);
+  const auto append_to = [&](Bytes& bytes) {
+    bytes.append(reinterpret_cast<const char*>(&sizes), sizeof sizes).append(key).append(value);
+  };
+  const size_t needed = bytes_.size() + sizeof sizes + key.size() + value.size();
+  if (needed <= bytes_.capacity()) return append_to(bytes_);
+  // The arguments may be views into the old storage, so it stays as it is until they are copied.
+  Bytes grown;
+  grown.reserve(2 * needed);
+  append_to(grown.append(bytes_));
+  bytes_.swap(grown);
 }
 
 void Metadata::Set(std::string_view key, std::string_view value) {

@@ -28,4 +28,13 @@ inline constexpr int32_t kNetwork = 141;
 inline constexpr int32_t kCancelled = 161;
 inline constexpr int32_t kUnknown = 999;
 
+// A stream's failures on the server. The client's are these plus kClientStreamOffset.
+inline constexpr int32_t kStreamNetwork = 201;
+inline constexpr int32_t kStreamTooLarge = 211;
+inline constexpr int32_t kStreamEncode = 221;
+inline constexpr int32_t kStreamDecode = 222;
+inline constexpr int32_t kStreamWriteTimeout = 234;
+inline constexpr int32_t kStreamReadTimeout = 254;
+inline constexpr int32_t kClientStreamOffset = 100;
+
 }  // namespace trpc::wire_code

@@ -59,10 +59,11 @@ void Buffer::TakeInto(size_t size, Buffer& out) {
 }
 
 void Buffer::Link(const Buffer& other) {
-  // By index, since `other` may be this buffer.
-  for (size_t i = 0, count = other.slices().size(); i < count; ++i) {
+  // By index and by bytes, since `other` may be this buffer, whose slices then move and whose empty last one is reused.
+  for (size_t i = 0, left = other.size_; left > 0; ++i) {
     const Slice slice = other.begin_[i];
     Share(slice, 0, slice.size_);
+    left -= slice.size_;
   }
 }
 

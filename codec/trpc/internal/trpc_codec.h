@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "trpc/codec/codec.h"
+
+namespace trpc::internal {
+
+// Either end of a tRPC connection. Its two halves are in decode.cc and encode.cc.
+class TrpcCodec final : public Codec {
+ public:
+  enum class End : uint8_t { kServer, kClient };
+
+  TrpcCodec(End end, const CodecOptions& options) : max_frame_size_(options.max_frame_size), end_(end) {}
+
+  Result<bool> Decode(Buffer& input, Frame& frame) override;
+  Status Encode(Frame& frame, Buffer& output) override;
+
+ private:
+  const size_t max_frame_size_;
+  const End end_;
+  // The frame that is arriving has a sound protobuf header, which need not be parsed again until the frame is whole.
+  bool header_checked_ = false;
+};
+
+}  // namespace trpc::internal
