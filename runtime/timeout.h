@@ -20,6 +20,8 @@ inline Future<> Delay(Duration delay, Executor& executor = Executor::Here()) {
   return DelayUntil(After(delay), executor);
 }
 
+TRPC_BEGIN_COROUTINE_TEMPLATES
+
 // The future's outcome if it is ready by the deadline, else kDeadlineExceeded; the work behind it then goes on,
 // detached. T becomes Result<T> and void becomes Status, while a Result or Status stays as it is.
 template <typename T>
@@ -39,5 +41,7 @@ template <typename T>
 Future<internal::Fallible<T>> WithTimeout(Future<T> future, Duration timeout, Executor& executor = Executor::Here()) {
   return WithDeadline(std::move(future), After(timeout), executor);
 }
+
+TRPC_END_COROUTINE_TEMPLATES
 
 }  // namespace trpc

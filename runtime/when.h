@@ -31,6 +31,8 @@ Stored<T> GetStored(Future<T> future) {
 
 }  // namespace internal
 
+TRPC_BEGIN_COROUTINE_TEMPLATES
+
 // The values, in the order given. It is ready only once every future is, even if one fails, so the work behind them
 // may borrow from the caller. It then holds the first exception in that order; any others are logged.
 template <typename T>
@@ -87,5 +89,7 @@ Future<WhenAnyResult<T>> WhenAny(Future<T> first, Rest... rest) {
   (futures.push_back(std::move(rest)), ...);
   return WhenAny(std::move(futures));
 }
+
+TRPC_END_COROUTINE_TEMPLATES
 
 }  // namespace trpc

@@ -13,6 +13,17 @@
 #include "trpc/runtime/internal/future_task.h"
 #include "trpc/runtime/internal/pool.h"
 
+// These enclose coroutine templates in headers. GCC 12 warns about the frame that it generates for one whenever a
+// template argument is from an unnamed namespace.
+#if defined(__clang__)
+#define TRPC_BEGIN_COROUTINE_TEMPLATES
+#define TRPC_END_COROUTINE_TEMPLATES
+#else
+#define TRPC_BEGIN_COROUTINE_TEMPLATES \
+  _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wsubobject-linkage\"")
+#define TRPC_END_COROUTINE_TEMPLATES _Pragma("GCC diagnostic pop")
+#endif
+
 namespace trpc::internal {
 
 // Suspends a coroutine until a state is ready, and leaves the outcome in it.
