@@ -186,7 +186,7 @@ Task* Worker::NextInTurn() {
   return pinned_.Pop();
 }
 
-inline bool Worker::TakeShared(Group& from) {
+bool Worker::TakeShared(Group& from) {
   if (from.queue().empty()) return false;
   TaskList tasks = from.queue().Pop(kSharedBatch);
   queue(Lane::kTasks).Push(tasks);
