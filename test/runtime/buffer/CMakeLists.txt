@@ -1,0 +1,1 @@
+trpc_test(buffer_test trpc_runtime)
