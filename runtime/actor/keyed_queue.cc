@@ -112,7 +112,7 @@ class KeyedQueue::Strand : public Task {
       job.strand_ = this;
       half_done_.store(false, std::memory_order_relaxed);
       job.Run();
-      locals.reset();
+      internal::EndTaskLocals(locals);
       if (!Arrive()) return;
       if (mailbox_.empty() || shared_->permits.wanted()) break;
     }

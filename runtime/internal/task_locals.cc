@@ -4,11 +4,19 @@
 #include "trpc/runtime/internal/worker.h"
 
 namespace trpc::internal {
+namespace {
+
+struct ThreadSlot {
+  ~ThreadSlot() { EndTaskLocals(locals); }
+  std::unique_ptr<TaskLocals> locals;
+};
+
+}  // namespace
 
 TRPC_READS_THREAD_LOCAL std::unique_ptr<TaskLocals>& CurrentTaskLocals() {
   if (Worker* worker = Worker::Current()) return worker->fibers().running().locals();
-  thread_local std::unique_ptr<TaskLocals> of_thread;
-  return of_thread;
+  thread_local ThreadSlot of_thread;
+  return of_thread.locals;
 }
 
 }  // namespace trpc::internal

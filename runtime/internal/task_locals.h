@@ -14,4 +14,9 @@ class TaskLocals {
 // ends. The reference stays valid across waits.
 std::unique_ptr<TaskLocals>& CurrentTaskLocals();
 
+// Empties a slot, which the destructors of its values may fill again.
+inline void EndTaskLocals(std::unique_ptr<TaskLocals>& slot) {
+  while (slot != nullptr) slot.reset();
+}
+
 }  // namespace trpc::internal

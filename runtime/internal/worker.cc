@@ -100,7 +100,7 @@ void Worker::Loop(Fiber& self) {
       if (!worker.group_.watch().ticking() && worker.HasBacklog()) worker.StartWatch();
     }
     task->Run();
-    while (self.locals() != nullptr) self.locals().reset();
+    EndTaskLocals(self.locals());
   }
 }
 

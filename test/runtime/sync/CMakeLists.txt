@@ -1,0 +1,1 @@
+trpc_test(sync_test trpc::runtime)
