@@ -9,6 +9,7 @@
 #include "trpc/runtime/internal/group.h"
 #include "trpc/runtime/internal/watchdog.h"
 #include "trpc/runtime/internal/worker.h"
+#include "trpc/runtime/models/internal/placement.h"
 
 namespace trpc {
 namespace {
@@ -36,11 +37,8 @@ std::string_view FindFault(const Layout& layout, size_t index) {
 }
 
 Status Validate(const Layout& layout) {
-  constexpr size_t kSmallestStack = size_t{16} << 10;
   if (layout.groups.empty()) return {StatusCode::kInvalidArgument, "the thread model has no groups"};
-  if (layout.stack_size < kSmallestStack) {
-    return {StatusCode::kInvalidArgument, fmt::format("fiber_stack_size must be at least {}", kSmallestStack)};
-  }
+  if (Status status = internal::CheckStackSize(layout.stack_size); !status.ok()) return status;
   for (size_t index = 0; index < layout.groups.size(); ++index) {
     if (const std::string_view fault = FindFault(layout, index); !fault.empty()) {
       return {StatusCode::kInvalidArgument, fmt::format("group \"{}\" {}", layout.groups[index].name, fault)};

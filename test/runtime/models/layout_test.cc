@@ -1,10 +1,12 @@
 #include <gtest/gtest.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <initializer_list>
 #include <string>
 #include <vector>
 
+#include "test/support/every_model.h"
 #include "trpc/runtime/models/fiber.h"
 #include "trpc/runtime/models/merge.h"
 #include "trpc/runtime/models/separate.h"
@@ -136,6 +138,22 @@ TEST(LayoutTest, EveryModelTakesAStackSize) {
   EXPECT_EQ(FiberModel({.fiber_stack_size = kSize}).Plan(TwoNodes())->stack_size, kSize);
   EXPECT_EQ(MergeModel({.fiber_stack_size = kSize}).Plan(TwoNodes())->stack_size, kSize);
   EXPECT_EQ(SeparateModel({.fiber_stack_size = kSize}).Plan(TwoNodes())->stack_size, kSize);
+}
+
+TEST(LayoutTest, HandlersRunOnlyOnTheListedCpus) {
+  const CpuList cpus = {Topology::Detect()->Cpus().back()};
+  const auto check = [&](const ThreadModel& model) {
+    const std::unique_ptr<Runtime> runtime = *Runtime::Start(model);
+    test::RunOn(*runtime, [&] {
+      cpu_set_t set;
+      ASSERT_EQ(sched_getaffinity(0, sizeof set, &set), 0);
+      EXPECT_EQ(CPU_COUNT(&set), 1);
+      EXPECT_EQ(sched_getcpu(), cpus[0]);
+    });
+  };
+  check(FiberModel({.concurrency_hint = 2, .fiber_worker_accessible_cpus = cpus}));
+  check(MergeModel({.io_cpu_affinitys = cpus, .disallow_cpu_migration = true}));
+  check(SeparateModel({.handle_cpu_affinitys = cpus}));
 }
 
 TEST(MergeLayoutTest, ThreadsShareNothingAndUseEveryNode) {
