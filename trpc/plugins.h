@@ -41,7 +41,7 @@ class Plugins {
     return *this;
   }
 
-  // Both return null for an unknown name.
+  // Both return null for an unknown name. A protocol's may be in any letter case.
   std::shared_ptr<const Protocol> FindProtocol(std::string_view name) const;
   std::unique_ptr<ThreadModelFactory> NewThreadModelFactory(std::string_view name) const;
 

@@ -7,9 +7,11 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "trpc/config/logging.h"
+#include "trpc/config/node.h"
 #include "trpc/plugins.h"
 #include "trpc/runtime/result.h"
 #include "trpc/runtime/thread_model.h"
@@ -20,6 +22,10 @@ namespace trpc {
 struct ThreadModelConfig {
   std::string instance_name = "default";
   std::shared_ptr<const ThreadModel> model{};
+  // Only from a file: the name under `global.threadmodel`, what holds the entry's keys, and "file:line".
+  std::string type{};
+  std::shared_ptr<ThreadModelFactory> factory{};
+  std::string origin{};
 };
 
 // An entry of `server.service`. A time of zero means no limit.
@@ -83,10 +89,26 @@ struct Config {
   std::vector<ClientConfig> clients{};
   // The framework's own log.
   LogConfig log{};
+  // The other entries of `plugins.log.default`, for the application to give to MakeLogger.
+  std::vector<LogConfig> other_logs{};
+  // Whether clients leave out the IPv6 addresses of host names.
+  bool exclude_ipv6 = false;
+  // For the application to announce. Empty if it was not given.
+  std::string local_ip{};
   Plugins plugins{};
+
+  // The whole file, from which the application reads its own sections.
+  ConfigNode document{};
+  // The paths of those sections.
+  std::vector<std::string> unchecked_keys{};
   // Keys of the file that were accepted but change nothing here.
   std::vector<std::string> ineffective_keys{};
 };
+
+// Reads YAML, as docs/configuration.md describes it. An error names the file, the line and the cause.
+Result<Config> LoadConfig(const std::string& path, Plugins plugins = {});
+// The same from memory. `name` stands for the file in messages.
+Result<Config> ParseConfig(std::string_view text, std::string_view name, Plugins plugins = {});
 
 // Holds a config that was built in code to the rules of a file.
 Status Validate(const Config& config);

@@ -16,7 +16,7 @@ struct ConsoleSinkConfig {
   std::string format{};
   bool eol = true;
   // Lines from this level up go to standard error instead.
-  std::optional<LogLevel> stderr_level{};
+  LogLevel stderr_level = LogLevel::kError;
 };
 
 // `sinks.local_file`.

@@ -1,0 +1,61 @@
+#include "trpc/config/config.h"
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <fstream>
+#include <utility>
+
+#include "trpc/config/internal/messages.h"
+#include "trpc/config/internal/reader.h"
+#include "trpc/config/internal/schema.h"
+#include "trpc/config/internal/yaml.h"
+
+namespace trpc {
+
+Result<Config> LoadConfig(const std::string& path, Plugins plugins) {
+  std::ifstream file(path, std::ios::binary);
+  // One byte past the limit is enough to refuse a file, however long it is.
+  std::string text(internal::kMaxConfigSize + 1, '\0');
+  if (file) file.read(text.data(), static_cast<std::streamsize>(text.size()));
+  if (!file.is_open() || file.bad()) {
+    const int error = errno;
+    return Status::FromErrno(StatusCode::kNotFound, fmt::format("read the config {}", internal::Quote(path)), error);
+  }
+  text.resize(file.gcount());
+  return ParseConfig(text, path, std::move(plugins));
+}
+
+Result<Config> ParseConfig(std::string_view text, std::string_view name, Plugins plugins) {
+  Result<ConfigNode> document = ConfigNode::Parse(text, name);
+  if (!document.ok()) return std::move(document).status();
+  Config config{.plugins = std::move(plugins), .document = *std::move(document)};
+  Result<internal::UnreadKeys> unread =
+      internal::ReadKeys(config.document, [&config](Keys& keys) { internal::DeclareConfig(keys, config); });
+  if (!unread.ok()) return std::move(unread).status();
+  config.unchecked_keys = std::move(unread->left_to_application);
+  config.ineffective_keys = std::move(unread->ignored);
+  return config;
+}
+
+Status Validate(const Config& config) {
+  // Keys are bound to fields that they may write, so they get a copy. Its thread models are checked here, as they need
+  // not have come from keys, and their factories are shared with the original.
+  Config copy = config;
+  internal::Names names;
+  for (size_t i = 0; i < copy.thread_models.size(); ++i) {
+    ThreadModelConfig& instance = copy.thread_models[i];
+    instance.type.clear();
+    Status status =
+        instance.model ? internal::ClaimInstanceName(instance.instance_name, names) : internal::Invalid("has no model");
+    if (!status.ok()) return ConfigNode()["thread_models"].item(i).Blame(std::move(status));
+  }
+  return internal::CheckKeys(ConfigNode(), [&copy](Keys& keys) { internal::DeclareConfig(keys, copy); });
+}
+
+Status Validate(const ClientConfig& client, const Config& config) {
+  ClientConfig copy = client;
+  return internal::CheckKeys(ConfigNode()["client"], [&](Keys& keys) { internal::DeclareClient(keys, copy, config); });
+}
+
+}  // namespace trpc

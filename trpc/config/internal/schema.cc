@@ -1,0 +1,255 @@
+#include "trpc/config/internal/schema.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "trpc/config/internal/messages.h"
+#include "trpc/runtime/net/address.h"
+#include "trpc/runtime/net/interface.h"
+
+namespace trpc::internal {
+namespace {
+
+constexpr Range kPacketSizes{1, Range::Of<uint32_t>().max};
+
+// A key of which only some values are supported, all with the same effect.
+Key& AddFixed(Keys& keys, std::string_view name, const std::vector<std::string>& words, std::string_view help) {
+  return keys.AddChoice(name, keys.Local(words.front()), words, help);
+}
+
+// A switch that is supported only when it is on.
+void AddAlwaysOn(Keys& keys, std::string_view name, std::string_view feature_when_off, std::string_view help) {
+  bool& on = keys.Local(true);
+  keys.Add(name, on, help).Check([&on, feature_when_off] { return on ? Status() : Unsupported(feature_when_off); });
+}
+
+void AddProtocol(Keys& keys, std::string& protocol, const Plugins& plugins) {
+  keys.AddChoice("protocol", protocol, plugins.protocol_names(), "Or one that the application registers.")
+      .Lacks({"grpc", "http", "trpc_over_http", "redis"});
+  AddFixed(keys, "network", {"tcp"}, "Also for Unix sockets.").Lacks({"udp", "tcp,udp"});
+}
+
+// In tRPC-Cpp, 0 lifts the limit. Here every queue has one.
+void AddSendQueueCapacity(Keys& keys, size_t& capacity, size_t standard, std::string_view help) {
+  keys.Add("send_queue_capacity", capacity, help)
+      .OnRead([&capacity, standard] {
+        if (capacity == 0) capacity = standard;
+        return Status();
+      })
+      .Check([&capacity] { return capacity > 0 ? Status() : Invalid("must be at least 1"); });
+}
+
+void DeclareSsl(Keys& keys) {
+  keys.Refuse("enable", "TLS");
+  keys.Ignore({"cert_path", "private_key_path", "ca_cert_path", "ciphers", "protocols", "dh_param_path", "mutual_auth",
+               "sni_name", "insecure"});
+}
+
+Status TakeIpOfInterface(const std::string& nic, sa_family_t family, std::string& ip) {
+  Result<std::string> found = InterfaceIp(nic, family);
+  if (found.ok()) ip = *found;
+  return found.status();
+}
+
+void DeclareGlobal(Keys& keys, Config& config) {
+  keys.AddSection("threadmodel", [&config](Keys& models) { DeclareThreadModels(models, config); });
+  keys.Add("local_ip", config.local_ip, "This host's address, for the application to announce. Nothing listens on it.")
+      .Check([&config] { return config.local_ip.empty() ? Status() : Address::FromIp(config.local_ip, 0).status(); });
+  auto& nic = keys.Local<std::optional<std::string>>();
+  keys.Add("local_nic", nic, "A network interface whose IPv4 address is `local_ip`, unless that is given.")
+      .OnRead([&config, &nic] {
+        const std::string name = nic.value_or("");
+        return name.empty() || !config.local_ip.empty() ? Status() : TakeIpOfInterface(name, AF_INET, config.local_ip);
+      });
+  keys.Ignore({"namespace", "env_name", "container_name", "enable_set", "full_set_name", "enable_runtime_report",
+               "report_runtime_info_interval", "periphery_task_scheduler_thread_num",
+               "inner_periphery_task_scheduler_thread_num", "thread_disable_process_name", "enable_version_report",
+               "coroutine", "tvar", "rpcz"});
+  keys.AddSection("buffer_pool", [](Keys& pool) { pool.Ignore({"mem_pool_threshold", "block_size"}); });
+  keys.AddSection("heartbeat", [](Keys& heartbeat) {
+    heartbeat.Ignore({"enable_heartbeat", "thread_heartbeat_time_out", "heartbeat_report_interval"});
+  });
+}
+
+void DeclareListenAddress(Keys& keys, ServiceConfig& service) {
+  struct Given {
+    bool ip = false;
+    std::optional<std::string> nic{};
+    std::optional<bool> ipv6{};
+    std::optional<bool> unix_socket{};
+  };
+  auto& given = keys.Local<Given>();
+  keys.Add("ip", service.ip, "An IPv4 or IPv6 address. `0.0.0.0` or `::` takes calls from other hosts too.")
+      .OnRead([&] {
+        given.ip = !service.ip.empty();
+        return Status();
+      })
+      .Check([&service] {
+        if (!service.unix_path.empty()) return Status();
+        if (service.ip.empty()) return Invalid("is empty; write 127.0.0.1 for this host only, or 0.0.0.0 for any");
+        return Address::FromIp(service.ip, 0).status();
+      });
+  keys.Add("is_ipv6", given.ipv6, "Whether `nic` and the default `ip` mean an IPv6 address.").OnRead([&] {
+    if (given.ipv6 != true) return Status();
+    if (!given.ip && !service.ip.empty()) service.ip = "::1";
+    if (!given.ip || service.ip.find(':') != std::string::npos) return Status();
+    return Invalid(fmt::format("is true, but the ip {} is not an IPv6 address", Quote(service.ip)));
+  });
+  keys.Add("nic", given.nic, "A network interface whose address is `ip`, unless that is given.").OnRead([&] {
+    const std::string name = given.nic.value_or("");
+    if (name.empty() || given.ip) return Status();
+    return TakeIpOfInterface(name, given.ipv6 == true ? AF_INET6 : AF_INET, service.ip);
+  });
+  keys.Add("port", service.port, "0 takes any free port.");
+  keys.AddChoice("socket_type", given.unix_socket, {{"net", false}, {"unix", true}},
+                 "Whether to listen on `ip` and `port` or on `unix_path`. By default, on `unix_path` if it is given.")
+      .OnRead([&] {
+        if (given.unix_socket == false) service.unix_path.clear();
+        return given.unix_socket == true && service.unix_path.empty() ? Invalid("unix needs a unix_path") : Status();
+      });
+  keys.Add("unix_path", service.unix_path, "The path of a Unix socket.").Check([&service] {
+    return service.unix_path.empty() ? Status() : Address::FromUnixPath(service.unix_path).status();
+  });
+}
+
+void DeclareService(Keys& keys, ServiceConfig& service, const Config& config, Names& names) {
+  keys.KeepOrigin(service.origin);
+  keys.Add("name", service.name, "What `App::Serve` finds the entry by.").Check([&] {
+    return ClaimName(service.name, names);
+  });
+  AddProtocol(keys, service.protocol, config.plugins);
+  DeclareListenAddress(keys, service);
+  DeclareThreadModelChoice(keys, service.threadmodel_instance_name, config, "the first instance");
+  keys.Add("max_conn_num", service.max_conn_num, Range{.min = 1}, "The most connections open at once.");
+  keys.Add("max_packet_size", service.max_packet_size, kPacketSizes, "The largest request, in bytes.");
+  keys.Add("idle_time", service.idle_time, "A connection that is idle for this long is closed. 0 is never.");
+  keys.Add("timeout", service.timeout, "The longest a call may take, whatever its caller allows. 0 is no limit.");
+  keys.Add("queue_timeout", service.queue_timeout, "The longest a call may wait for its handler. 0 is no limit.");
+  keys.Add("disable_request_timeout", service.disable_request_timeout, "Whether to ignore the callers' deadlines.");
+  AddSendQueueCapacity(keys, service.send_queue_capacity, ServiceConfig().send_queue_capacity,
+                       "Unsent bytes at which a connection stops reading and starting handlers. 0 is the default.");
+  keys.Ignore({"queue_size", "share_transport", "recv_buffer_size", "send_queue_timeout", "accept_thread_num",
+               "stream_max_window_size", "stream_read_timeout"});
+  keys.Refuse("filter", "filters");
+  keys.AddSection("ssl", DeclareSsl);
+}
+
+std::string WithoutBlanks(const std::string& target) {
+  std::vector<std::string> endpoints = absl::StrSplit(target, ',', absl::SkipWhitespace());
+  for (std::string& endpoint : endpoints) absl::StripAsciiWhitespace(&endpoint);
+  return absl::StrJoin(endpoints, ",");
+}
+
+Status CheckTarget(const std::string& target) {
+  if (target.empty()) return Invalid("is missing or empty; write host:port");
+  const std::vector<std::string> endpoints = absl::StrSplit(target, ',');
+  for (const std::string& endpoint : endpoints) {
+    const auto stray = [](char c) { return !absl::ascii_isgraph(c) || c == '/' || c == ';'; };
+    if (!endpoint.starts_with("unix:") && std::ranges::any_of(endpoint, stray)) {
+      return Invalid(fmt::format("{} is not host:port or unix:PATH; put commas between endpoints", Quote(endpoint)));
+    }
+    if (Status status = Address::CheckTarget(endpoint); !status.ok()) return status;
+  }
+  return {};
+}
+
+void DeclareServer(Keys& keys, Config& config) {
+  ServerConfig& server = config.server;
+  keys.Add("app", server.app, "Calls that this process makes name their caller `trpc.<app>.<server>`.");
+  keys.Add("server", server.server, "See `app`.");
+  keys.Add("stop_max_wait_time", server.stop_max_wait_time, "How long a stop waits for the calls in flight.");
+  keys.AddSections("service", server.services, [&config, &names = keys.Local<Names>()](Keys& entry, auto& service) {
+    DeclareService(entry, service, config, names);
+  });
+  keys.Ignore({"admin_ip", "admin_idle_time", "enable_server_stats", "server_stats_interval", "bin_path", "conf_path",
+               "data_path"});
+  keys.Refuse("admin_port", "an admin port");
+  keys.Refuse("registry_name", "service registries");
+  keys.Refuse("enable_self_register", "service registries");
+  keys.Refuse("filter", "filters");
+}
+
+void DeclareClients(Keys& keys, Config& config) {
+  keys.AddSections("service", config.clients, [&config, &names = keys.Local<Names>()](Keys& entry, auto& client) {
+    entry.Add("name", client.name, "What `App::Connect` finds the entry by.").Check([&] {
+      return ClaimName(client.name, names);
+    });
+    DeclareClient(entry, client, config);
+  });
+  keys.Refuse("filter", "filters");
+}
+
+void DeclarePlugins(Keys& keys, Config& config) {
+  keys.AllowOthers();
+  keys.AddSection("log", [&config](Keys& logs) { DeclareLogs(logs, config); });
+  keys.AddSection("selector", [&config](Keys& selectors) {
+    selectors.AllowOthers();
+    selectors.AddSection("domain", [&config](Keys& domain) {
+      domain.Add("exclude_ipv6", config.exclude_ipv6, "Whether clients leave out the IPv6 addresses of host names.");
+    });
+  });
+  keys.Ignore({"loadbalance"});
+  keys.Refuse("registry", "service registries");
+  keys.Refuse("metrics", "metrics");
+  keys.Refuse("overload_control", "overload control");
+}
+
+}  // namespace
+
+Status ClaimName(const std::string& name, Names& taken) {
+  if (taken.insert(name).second) return {};
+  if (name.empty()) return Invalid("is missing here and in an earlier entry; give each a name");
+  return Invalid(fmt::format("{} is also the name of an earlier entry", Quote(name)));
+}
+
+void DeclareClient(Keys& keys, ClientConfig& client, const Config& config) {
+  keys.KeepOrigin(client.origin);
+  keys.Add("target", client.target, "Required. `host:port`, `[IPv6]:port` or `unix:PATH`, or several with commas.")
+      .OnRead([&client] {
+        client.target = WithoutBlanks(client.target);
+        return Status();
+      })
+      .Check([&client] { return CheckTarget(client.target); });
+  AddFixed(keys, "selector_name", {"direct", "domain"}, "With either, host names are resolved when the client is made.")
+      .Lacks({"polaris", "etcd"});
+  AddFixed(keys, "load_balance_name", {"round_robin", "trpc_polling_load_balance"},
+           "Calls go to the reachable endpoints in turn.")
+      .Lacks({"consistent_hash", "modulo_hash", "trpc_swround_robin_loadbalance"});
+  AddProtocol(keys, client.protocol, config.plugins);
+  DeclareThreadModelChoice(keys, client.threadmodel_instance_name, config, "the caller's own instance, or the first");
+  keys.Add("callee_name", client.callee_name, "The callee that requests name.").Automatic("the entry's name");
+  keys.Add("timeout", client.timeout, "For a call that sets none of its own. 0 is no limit.");
+  keys.Add("connect_timeout", client.connect_timeout, "The longest that connecting may take. 0 is no limit.");
+  keys.Add("idle_time", client.idle_time, "A connection that is idle for this long is closed. 0 is never.");
+  keys.Add("max_packet_size", client.max_packet_size, kPacketSizes, "The largest reply, in bytes.");
+  AddSendQueueCapacity(keys, client.send_queue_capacity, ClientConfig().send_queue_capacity,
+                       "Unsent bytes at which a connection refuses more calls. 0 is the default.");
+  AddFixed(keys, "conn_type", {"long"}, "Connections stay open between calls.").Lacks({"short"});
+  AddAlwaysOn(keys, "is_conn_complex", "pooled connections", "Calls share connections. `false` is refused.");
+  AddAlwaysOn(keys, "allow_reconnect", "clients that do not reconnect", "`false` is refused.");
+  keys.Ignore({"max_conn_num", "load_balance_type", "callee_set_name", "namespace", "is_reconnection",
+               "recv_buffer_size", "send_queue_timeout", "stream_max_window_size", "request_timeout_check_interval",
+               "disable_servicerouter", "support_pipeline", "fiber_pipeline_connector_queue_size",
+               "fiber_connpool_shards", "endpoint_hash_bucket_size"});
+  keys.Refuse("filter", "filters");
+  keys.Refuse("filter_config", "filters");
+  keys.Refuse("redis", "Redis");
+  keys.AddSection("ssl", DeclareSsl);
+}
+
+void DeclareConfig(Keys& keys, Config& config) {
+  keys.AllowOthers();
+  // First, since services and clients name its thread models.
+  keys.AddSection("global", [&config](Keys& global) { DeclareGlobal(global, config); });
+  keys.AddSection("server", [&config](Keys& server) { DeclareServer(server, config); });
+  keys.AddSection("client", [&config](Keys& clients) { DeclareClients(clients, config); });
+  keys.AddSection("plugins", [&config](Keys& plugins) { DeclarePlugins(plugins, config); });
+}
+
+}  // namespace trpc::internal

@@ -1,0 +1,127 @@
+#include "trpc/main.h"
+
+#include <fmt/core.h>
+#include <gflags/gflags.h>
+#include <pthread.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+#include <latch>
+#include <memory>
+#include <string>
+#include <thread>
+#include <utility>
+
+#include "trpc/config/describe.h"
+
+DEFINE_string(config, "", "The YAML file to read. Without it, the defaults are used.");
+DEFINE_bool(check_config, false, "Print the resolved config and exit.");
+
+namespace trpc {
+namespace {
+
+[[noreturn]] void ExitWithTasksRunning() {
+  std::fflush(nullptr);
+  std::quick_exit(EXIT_SUCCESS);
+}
+
+// Takes SIGTERM and SIGINT on a thread of its own. They stay blocked afterwards, so that a late one kills nothing.
+class StopSignals {
+ public:
+  StopSignals() {
+    sigemptyset(&signals_);
+    sigaddset(&signals_, SIGTERM);
+    sigaddset(&signals_, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+    thread_ = std::thread([this] { Watch(); });
+  }
+  StopSignals(const StopSignals&) = delete;
+  StopSignals& operator=(const StopSignals&) = delete;
+  ~StopSignals() {
+    closing_ = true;
+    pthread_kill(thread_.native_handle(), SIGINT);
+    thread_.join();
+  }
+
+  void WaitForFirst() { first_.wait(); }
+
+ private:
+  // False once this object is being destroyed.
+  bool Next() {
+    int signal = 0;
+    sigwait(&signals_, &signal);
+    return !closing_;
+  }
+
+  void Watch() {
+    if (!Next()) return;
+    first_.count_down();
+    if (!Next()) return;
+    std::fputs("second signal: exiting without waiting for calls in flight\n", stderr);
+    ExitWithTasksRunning();
+  }
+
+  sigset_t signals_{};
+  std::latch first_{1};
+  std::atomic<bool> closing_ = false;
+  std::thread thread_;
+};
+
+Result<Config> ReadConfig(Plugins plugins) {
+  // An explicit but empty --config is an error, since it is what an unset shell variable leaves.
+  if (gflags::GetCommandLineFlagInfoOrDie("config").is_default) return ParseConfig("", "defaults", std::move(plugins));
+  return LoadConfig(FLAGS_config, std::move(plugins));
+}
+
+Status PrintConfig(const Config& config) {
+  const Result<std::string> text = DescribeConfig(config);
+  if (text.ok()) std::fputs(text->c_str(), stdout);
+  return text.status();
+}
+
+Status SetUp(App& app, const std::function<Status(App&)>& setup) {
+  try {
+    return setup(app);
+  } catch (const std::exception& error) {
+    return {StatusCode::kUnknown, fmt::format("setup threw: {}", error.what())};
+  }
+}
+
+Status Run(const std::function<Status(App&)>& setup, Plugins plugins) {
+  Result<Config> config = ReadConfig(std::move(plugins));
+  if (!config.ok()) return std::move(config).status();
+  if (FLAGS_check_config) return PrintConfig(*config);
+
+  std::signal(SIGPIPE, SIG_IGN);  // A closed log pipe must not end the server.
+  StopSignals signals;
+  Result<std::unique_ptr<App>> created = App::Create(*std::move(config));
+  if (!created.ok()) return std::move(created).status();
+  App& app = **created;
+  if (Status status = SetUp(app, setup); !status.ok()) return status;
+  if (Status status = app.Start(); !status.ok()) return status;
+
+  signals.WaitForFirst();
+  const Status stopped = app.Stop();
+  if (!stopped.ok()) app.logger().Warning("{}", stopped.message());
+  app.logger().Flush();
+  if (!stopped.ok()) ExitWithTasksRunning();
+  return {};
+}
+
+}  // namespace
+
+int Main(int argc, char** argv, const std::function<Status(App&)>& setup, Plugins plugins) {
+  gflags::SetUsageMessage("serves until SIGTERM or SIGINT");
+  gflags::ParseCommandLineFlags(&argc, &argv, /*remove_flags=*/true);
+  const Status status = argc > 1 ? Status(StatusCode::kInvalidArgument,
+                                          fmt::format("unexpected argument \"{}\"; write --config=FILE", argv[1]))
+                                 : Run(setup, std::move(plugins));
+  if (status.ok()) return EXIT_SUCCESS;
+  fmt::print(stderr, "{}: {}\n", gflags::ProgramInvocationShortName(), status.message());
+  return EXIT_FAILURE;
+}
+
+}  // namespace trpc
