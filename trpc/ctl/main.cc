@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 
+#include "trpc/ctl/bench.h"
 #include "trpc/ctl/check.h"
 
 namespace {
@@ -18,6 +19,7 @@ struct Command {
 };
 
 constexpr std::array kCommands = {
+    Command{"bench", "Load a server, and print its throughput, latency and errors", trpc::RunBench},
     Command{"check", "Print a config file resolved, or say what is wrong with it", trpc::RunCheck},
 };
 
