@@ -1,0 +1,1 @@
+trpc_test(aggregator_test search_proto)
