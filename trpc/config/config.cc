@@ -23,6 +23,8 @@ Result<Config> LoadConfig(const std::string& path, Plugins plugins) {
     return Status::FromErrno(StatusCode::kNotFound, fmt::format("read the config {}", internal::Quote(path)), error);
   }
   text.resize(file.gcount());
+  // More likely a failed copy than a wish for a server on a random port.
+  if (text.empty()) return internal::At(path, internal::Invalid("the file is empty"));
   return ParseConfig(text, path, std::move(plugins));
 }
 

@@ -67,6 +67,8 @@ struct ClientConfig {
   std::string name{};
   // Addresses that Address::Resolve reads, separated by commas.
   std::string target{};
+  // "direct" or "domain". Both resolve host names when the client is made.
+  std::string selector_name = "direct";
   std::string protocol = "trpc";
   std::chrono::milliseconds timeout{5'000};
   std::chrono::milliseconds connect_timeout{3'000};

@@ -32,6 +32,11 @@ Key& Key::Lacks(std::vector<std::string> values) {
   return *this;
 }
 
+Key& Key::IgnoredIf(std::function<bool()> condition) {
+  ignored_if = std::move(condition);
+  return *this;
+}
+
 Key& Keys::AddCpus(std::string_view name, CpuList& field, std::string_view help) {
   Key& key = AddValue(name, help, "CPU list", Setter(field, ParseCpuList), [&field] {
     return field.empty() ? std::vector<std::string>() : std::vector{FormatCpuList(field)};

@@ -42,6 +42,8 @@ struct Key {
   Key& Automatic(std::string meaning);
   // Values that are refused as features we lack, and not as mistakes.
   Key& Lacks(std::vector<std::string> values);
+  // Has the key reported as having no effect if, once its section has been read, `condition` holds.
+  Key& IgnoredIf(std::function<bool()> condition);
 
   Kind kind = Kind::kValue;
   std::string name{};
@@ -49,6 +51,7 @@ struct Key {
   std::string help{};
   std::vector<Hook> on_read{};
   std::vector<Hook> checks{};
+  std::function<bool()> ignored_if{};
   // For kValues and kSections: a list in the file replaces the default.
   std::function<void()> clear{};
 

@@ -70,6 +70,24 @@ Status CheckNotMeantFor(const Key& key, const ConfigNode& node) {
   return {};
 }
 
+// What to do about an undeclared key. May add an entry to an empty list or optional section, to learn its keys.
+std::string Advise(const Keys& keys, const std::string& unknown) {
+  std::vector<std::string> known;
+  for (const Key& key : keys.all()) known.push_back(key.name);
+  if (std::ranges::none_of(known, [&](const std::string& name) { return OneSlipApart(unknown, name); })) {
+    for (const Key& key : keys.all()) {
+      if (!key.declare) continue;
+      if (key.size() == 0) key.append();
+      Keys nested;
+      key.declare(nested, 0);
+      if (nested.Find(unknown) == nullptr) continue;
+      return fmt::format("it belongs {} {}", key.kind == Key::Kind::kSections ? "in an entry of" : "under",
+                         Quote(key.name));
+    }
+  }
+  return Suggest(unknown, known);
+}
+
 class Reader {
  public:
   // With no file, fields keep their values and are only checked.
@@ -90,6 +108,7 @@ class Reader {
     for (const Key& key : keys.all()) {
       if (const ConfigNode child = node[key.name]; child.present()) {
         if (Status status = RunAll(key.on_read, child); !status.ok()) return status;
+        if (key.ignored_if && key.ignored_if()) unread_.ignored.push_back(child.path());
       }
     }
     for (const Key& key : keys.all()) {
@@ -109,10 +128,8 @@ class Reader {
       unread_.left_to_application.push_back(node.path());
       return {};
     }
-    std::vector<std::string> known;
-    for (const Key& key : keys.all()) known.push_back(key.name);
     return At(node.origin(), Invalid(fmt::format("unknown {} {} in {}; {}", keys.noun(), Quote(node.key()),
-                                                 section.path(), Suggest(node.key(), known))));
+                                                 section.path(), Advise(keys, node.key()))));
   }
 
   Status ReadKey(const Key& key, const ConfigNode& node) {

@@ -85,7 +85,9 @@ void DeclareListenAddress(Keys& keys, ServiceConfig& service) {
     std::optional<bool> unix_socket{};
   };
   auto& given = keys.Local<Given>();
+  const auto on_unix_socket = [&service, &given] { return given.unix_socket.value_or(!service.unix_path.empty()); };
   keys.Add("ip", service.ip, "An IPv4 or IPv6 address. `0.0.0.0` or `::` takes calls from other hosts too.")
+      .IgnoredIf(on_unix_socket)
       .OnRead([&] {
         given.ip = !service.ip.empty();
         return Status();
@@ -106,16 +108,18 @@ void DeclareListenAddress(Keys& keys, ServiceConfig& service) {
     if (name.empty() || given.ip) return Status();
     return TakeIpOfInterface(name, given.ipv6 == true ? AF_INET6 : AF_INET, service.ip);
   });
-  keys.Add("port", service.port, "0 takes any free port.");
+  keys.Add("port", service.port, "0 takes any free port.").IgnoredIf(on_unix_socket);
   keys.AddChoice("socket_type", given.unix_socket, {{"net", false}, {"unix", true}},
                  "Whether to listen on `ip` and `port` or on `unix_path`. By default, on `unix_path` if it is given.")
       .OnRead([&] {
         if (given.unix_socket == false) service.unix_path.clear();
         return given.unix_socket == true && service.unix_path.empty() ? Invalid("unix needs a unix_path") : Status();
       });
-  keys.Add("unix_path", service.unix_path, "The path of a Unix socket.").Check([&service] {
-    return service.unix_path.empty() ? Status() : Address::FromUnixPath(service.unix_path).status();
-  });
+  keys.Add("unix_path", service.unix_path, "The path of a Unix socket.")
+      .IgnoredIf([&given] { return given.unix_socket == false; })
+      .Check([&service] {
+        return service.unix_path.empty() ? Status() : Address::FromUnixPath(service.unix_path).status();
+      });
 }
 
 void DeclareService(Keys& keys, ServiceConfig& service, const Config& config, Names& names) {
@@ -148,8 +152,9 @@ std::string WithoutBlanks(const std::string& target) {
 
 Status CheckTarget(const std::string& target) {
   if (target.empty()) return Invalid("is missing or empty; write host:port");
-  const std::vector<std::string> endpoints = absl::StrSplit(target, ',');
-  for (const std::string& endpoint : endpoints) {
+  std::vector<std::string> endpoints = absl::StrSplit(target, ',');
+  for (std::string& endpoint : endpoints) {
+    absl::StripAsciiWhitespace(&endpoint);
     const auto stray = [](char c) { return !absl::ascii_isgraph(c) || c == '/' || c == ';'; };
     if (!endpoint.starts_with("unix:") && std::ranges::any_of(endpoint, stray)) {
       return Invalid(fmt::format("{} is not host:port or unix:PATH; put commas between endpoints", Quote(endpoint)));
@@ -216,7 +221,8 @@ void DeclareClient(Keys& keys, ClientConfig& client, const Config& config) {
         return Status();
       })
       .Check([&client] { return CheckTarget(client.target); });
-  AddFixed(keys, "selector_name", {"direct", "domain"}, "With either, host names are resolved when the client is made.")
+  keys.AddChoice("selector_name", client.selector_name, {"direct", "domain"},
+                 "With either, host names are resolved when the client is made.")
       .Lacks({"polaris", "etcd"});
   AddFixed(keys, "load_balance_name", {"round_robin", "trpc_polling_load_balance"},
            "Calls go to the reachable endpoints in turn.")

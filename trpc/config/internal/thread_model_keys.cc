@@ -58,6 +58,7 @@ class FiberFactory final : public ThreadModelFactory {
 class DefaultFactory final : public ThreadModelFactory {
  public:
   void Declare(Keys& keys) override {
+    const auto merge = [this] { return !separate_; };
     keys.AddChoice("io_handle_type", separate_, {{"merge", false}, {"separate", true}},
                    "`merge` runs handlers on the IO threads; `separate` runs them on handle threads.");
     keys.Add("io_thread_num", options_.io_thread_num, kThreadCounts, "How many threads own connections.")
@@ -66,19 +67,22 @@ class DefaultFactory final : public ThreadModelFactory {
     keys.Add("handle_thread_num", options_.handle_thread_num, Range{0, kMostThreads},
              "On separate: how many threads run handlers. Not 0 there.")
         .Automatic("on separate, one per usable CPU")
+        .IgnoredIf(merge)
         .OnRead([this] {
           return separate_ && options_.handle_thread_num == 0 ? Invalid("separate needs at least 1") : Status();
         });
-    keys.AddCpus("handle_cpu_affinitys", options_.handle_cpu_affinitys, "On separate: where the handle threads run.");
+    keys.AddCpus("handle_cpu_affinitys", options_.handle_cpu_affinitys, "On separate: where the handle threads run.")
+        .IgnoredIf(merge);
     keys.Add("disallow_cpu_migration", options_.disallow_cpu_migration,
              "Whether each thread is pinned to a CPU of its own.");
-    keys.AddSection("scheduling", [this](Keys& scheduling) {
+    keys.AddSection("scheduling", [this, merge](Keys& scheduling) {
       using enum SeparateScheduling;
-      scheduling.AddChoice(
-          "scheduling_name", options_.scheduling_name,
-          {{"non_steal", kNonSteal}, {"non_fiber", kNonSteal}, {"steal", kSteal}, {"task_steal", kSteal}},
-          "On separate: what a handler spawns goes to the shared queue, or with `steal` and "
-          "`task_steal` to its thread's own, from which idle threads take.");
+      scheduling
+          .AddChoice("scheduling_name", options_.scheduling_name,
+                     {{"non_steal", kNonSteal}, {"non_fiber", kNonSteal}, {"steal", kSteal}, {"task_steal", kSteal}},
+                     "On separate: what a handler spawns goes to the shared queue, or with `steal` and "
+                     "`task_steal` to its thread's own, from which idle threads take.")
+          .IgnoredIf(merge);
       scheduling.Ignore({"local_queue_size", "max_timer_size"});
     });
     AddStackSize(keys, options_.fiber_stack_size);

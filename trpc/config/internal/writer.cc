@@ -52,6 +52,7 @@ Lines NestedYamlLines(const Key& key) {
 Lines YamlLines(const Keys& keys) {
   Lines lines;
   for (const Key& key : keys.all()) {
+    if (key.ignored_if && key.ignored_if()) continue;
     if (key.declare) {
       std::ranges::move(NestedYamlLines(key), std::back_inserter(lines));
     } else if (key.print) {

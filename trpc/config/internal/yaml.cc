@@ -5,6 +5,7 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
 #include <yaml-cpp/eventhandler.h>
@@ -236,6 +237,8 @@ class TreeBuilder final : public YAML::EventHandler {
 
 std::string Explain(const YAML::Exception& error, std::string_view line) {
   if (IndentedWithTab(line)) return kTabMessage;
+  if (line.find("\xc2\xa0") != std::string_view::npos) return "this line has a no-break space; YAML needs plain ones";
+  if (error.msg == YAML::ErrorMsg::UNKNOWN_TOKEN) return fmt::format("{} is not YAML", Quote(Trim(line)));
   if (error.msg == YAML::ErrorMsg::MAP_VALUE || error.msg == YAML::ErrorMsg::END_OF_MAP ||
       error.msg == YAML::ErrorMsg::END_OF_SEQ) {
     return error.msg + "; check the indentation, and that each key ends in \": \"";
@@ -256,8 +259,12 @@ Result<ValuePtr> ParseYaml(std::string_view text, std::string_view file) {
   std::string source(text);
   // YAML also ends a line at a lone CR, but yaml-cpp does not.
   if (source.find('\n') == std::string::npos) std::ranges::replace(source, '\r', '\n');
-  const std::vector<std::string> lines = absl::StrSplit(source, '\n');
-  std::istringstream stream(source);
+  std::vector<std::string> lines = absl::StrSplit(source, '\n');
+  // Nor does it allow a tab before a comment or on a blank line.
+  for (std::string& line : lines) {
+    if (line.starts_with('\t') && !IndentedWithTab(line)) line.clear();
+  }
+  std::istringstream stream(absl::StrJoin(lines, "\n"));
   TreeBuilder builder(lines);
   try {
     YAML::Parser parser(stream);
