@@ -71,8 +71,6 @@ BenchReport BenchLoop::Run(TimePoint start, const std::atomic<bool>& interrupted
     if (now >= next_tick) {
       next_tick = now + tick;
       ExpireCalls(now);
-      succeeded_.store(report_.latencies.count(), std::memory_order_relaxed);
-      failed_.store(report_.failed, std::memory_order_relaxed);
     }
     TimePoint wake = now < end_ ? std::min(next_tick, end_) : next_tick;
     if (paced()) {
@@ -86,6 +84,8 @@ BenchReport BenchLoop::Run(TimePoint start, const std::atomic<bool>& interrupted
       if (now < spin_until) wake = now;
     }
     active = Poll(std::max(wake - now, Duration()));
+    succeeded_.store(report_.latencies.count(), std::memory_order_relaxed);
+    failed_.store(report_.failed, std::memory_order_relaxed);
   }
   if (paced() && report_.connections_lost == connections_.size()) {
     report_.AddErrors({StatusCode::kUnavailable, "no connection was left"},
