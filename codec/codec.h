@@ -27,6 +27,9 @@ class Codec {
 
   // Called after each run of Decode or Encode calls, for what the codec has to say by itself or has kept back.
   virtual void Flush(Buffer& /*output*/) {}
+
+  // Writes the protocol's sign of life, if it has one.
+  virtual void EncodeHeartbeat(Buffer& /*output*/) {}
 };
 
 struct CodecOptions {
@@ -40,6 +43,10 @@ class Protocol {
   virtual ~Protocol() = default;
   virtual std::unique_ptr<Codec> NewServerCodec(const CodecOptions& options) const = 0;
   virtual std::unique_ptr<Codec> NewClientCodec(const CodecOptions& options) const = 0;
+
+  // Whether both ends send messages as they please, rather than requests and replies. A server can then use
+  // Connection::Send, and handles each connection's messages in order unless configured otherwise.
+  virtual bool exchanges_messages() const { return false; }
 };
 
 }  // namespace trpc

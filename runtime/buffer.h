@@ -91,6 +91,8 @@ class Buffer {
     if (room_ < size || room_ == 0) Grow(size);
     return {end_[-1].data_ + end_[-1].size_, room_};
   }
+  // How much Reserve can give without a new block.
+  size_t room() const { return room_; }
   // Adds the first `size` bytes of the reserved room to the contents.
   void Commit(size_t size) {
     end_[-1].size_ += size;

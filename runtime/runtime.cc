@@ -140,6 +140,10 @@ std::optional<uint64_t> Runtime::ProgressIfIdle() const {
   return holds == 0 ? std::optional(progress) : std::nullopt;
 }
 
+bool Runtime::has_named_threads() const {
+  return std::ranges::all_of(handler_groups_, [](const Group* group) { return group->layout().sticky; });
+}
+
 void Runtime::Post(Task& task) { GroupForCaller().Post(task); }
 
 const std::shared_ptr<internal::TimerQueue>& Runtime::timers() { return GroupForCaller().timers(); }

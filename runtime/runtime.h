@@ -53,6 +53,9 @@ class Runtime final : public Executor {
   // merge or separate; on fiber it starts in that thread's group.
   Executor& thread(size_t index) { return *threads_.at(index); }
 
+  // Whether a task that is posted to thread() runs on that thread alone, even after it has waited.
+  bool has_named_threads() const;
+
   const RuntimeOptions& options() const { return options_; }
   // The groups that poll, for placing connections.
   std::span<internal::Group* const> polling_groups() const { return polling_groups_; }

@@ -71,6 +71,8 @@ class ThreadModel {
  public:
   virtual ~ThreadModel() = default;
   virtual Result<Layout> Plan(const Topology& topology) const = 0;
+  // Whether a service on this model handles one call at a time unless it is configured otherwise.
+  virtual bool serializes_services() const { return false; }
 };
 
 }  // namespace trpc

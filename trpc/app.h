@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <stop_token>
 #include <string_view>
 #include <utility>
 
@@ -9,6 +10,7 @@
 #include "trpc/runtime/net/address.h"
 #include "trpc/runtime/result.h"
 #include "trpc/runtime/runtime.h"
+#include "trpc/serve_options.h"
 #include "trpc/service.h"
 #include "trpc/stub.h"
 
@@ -29,7 +31,7 @@ class App {
   ~App();
 
   // Call it before Start. With no `server.service` entry at all, services share a free port on loopback.
-  Status Serve(std::shared_ptr<Service> service, std::string_view name = {});
+  Status Serve(std::shared_ptr<Service> service, ServeOptions options = {});
 
   // A generated service's client, such as Connect<helloworld::Greeter>(). The first call opens the connection.
   template <typename Generated>
@@ -52,6 +54,9 @@ class App {
   // and closes the clients. Fails if tasks still have not ended: their threads and services are then never freed.
   // Not from a handler.
   Status Stop();
+
+  // Stopped when Stop begins. Background tasks watch it, since Stop waits for them too.
+  std::stop_token stopping() const;
 
   // After Start: where the entry with this name listens, or the first entry.
   Result<Address> address(std::string_view name = {}) const;

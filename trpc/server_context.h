@@ -5,14 +5,11 @@
 
 #include "trpc/call_options.h"
 #include "trpc/codec/frame.h"
+#include "trpc/connection.h"
 #include "trpc/runtime/clock.h"
 #include "trpc/runtime/net/address.h"
 
 namespace trpc {
-
-namespace internal {
-class ServerConnection;
-}  // namespace internal
 
 // What a handler knows of its call. Valid until the handler returns, or until the future it returned completes.
 class ServerContext {
@@ -22,9 +19,14 @@ class ServerContext {
 
   // Such as "/helloworld.Greeter/SayHello".
   std::string_view method() const { return request_.method; }
+  // Whether the caller expects no reply.
+  bool one_way() const { return request_.one_way; }
   // The name that the caller gives itself.
   std::string_view caller() const { return request_.caller; }
   const Address& peer() const;
+  Connection connection() const;
+  // How the request's body is written. The reply's is written the same way.
+  BodyFormat format() const { return request_.format; }
   const Metadata& metadata() const { return request_.metadata; }
   const Buffer& attachment() const { return request_.attachment; }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -25,6 +26,9 @@ struct Method {
   template <typename Outcome>
   using Handler = Outcome (*)(Service&, ServerContext&, const google::protobuf::Message&, google::protobuf::Message&);
 
+  // Takes and gives bodies as they are on the wire.
+  using RawHandler = std::function<Status(ServerContext& context, const Buffer& request, Buffer& reply)>;
+
   // The method whose handler is the member function `kHandler`, which returns Status or Future<Status>.
   template <auto kHandler>
   static Method Of(std::string path) {
@@ -39,11 +43,11 @@ struct Method {
     }(kHandler);
   }
 
-  // Such as "/helloworld.Greeter/SayHello".
+  // Such as "/helloworld.Greeter/SayHello". Empty stands for every method that has no handler of its own.
   std::string path;
   const google::protobuf::Message* request_prototype = nullptr;
   const google::protobuf::Message* reply_prototype = nullptr;
-  std::variant<Handler<Status>, Handler<Future<Status>>> handler;
+  std::variant<Handler<Status>, Handler<Future<Status>>, RawHandler> handler;
 };
 
 // The base of generated services. Handlers of one object run on many threads at once.
@@ -59,6 +63,8 @@ class Service {
 
  protected:
   Service(std::string name, std::vector<Method> methods) : name_(std::move(name)), methods_(std::move(methods)) {}
+  // Before the service is served.
+  void AddServiceMethod(Method method) { methods_.push_back(std::move(method)); }
 
  private:
   std::string name_;

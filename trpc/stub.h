@@ -68,6 +68,11 @@ class Stub {
   // while that one is congested.
   Status Send(std::string_view method, const google::protobuf::Message& request, const CallOptions& options = {}) const;
 
+  // For proxies: sends `request` as it is, labelled with the options' content type and compression, and returns the
+  // reply's body likewise. Neither is copied.
+  Result<Buffer> CallRaw(std::string_view method, Buffer request, const CallOptions& options = {}) const;
+  Status SendRaw(std::string_view method, Buffer request, const CallOptions& options = {}) const;
+
  private:
   void Start(std::string_view method, const google::protobuf::Message& request, const CallOptions& options,
              std::unique_ptr<internal::AsyncReply> reply) const;

@@ -31,6 +31,7 @@ class TlvProtocol final : public Protocol {
 
   std::unique_ptr<Codec> NewServerCodec(const CodecOptions& options) const override;
   std::unique_ptr<Codec> NewClientCodec(const CodecOptions& options) const override;
+  bool exchanges_messages() const override { return true; }
 
  private:
   TlvFraming framing_;

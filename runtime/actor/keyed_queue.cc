@@ -179,10 +179,11 @@ class KeyedQueue::MappedStrand final : public Strand, public internal::Pooled {
   const uint64_t key_;
 };
 
-void KeyedQueue::Job::Finish() {
+KeyedQueue::Job::Finisher::Finisher(Job& job) : strand_(std::exchange(job.strand_, nullptr)) {
   TRPC_CHECK(strand_ != nullptr, "a job finishes once, after it has started");
-  std::exchange(strand_, nullptr)->OnFinished();
 }
+
+KeyedQueue::Job::Finisher::~Finisher() { strand_->OnFinished(); }
 
 KeyedQueue::Key::Key(KeyedQueue& queue) : strand_(new Strand(queue.shared_)) {
   static_assert(sizeof(Strand) <= 96, "every idle connection pays for one");

@@ -35,7 +35,19 @@ class KeyedQueue {
     virtual void Run() noexcept = 0;
     // To be called once, during Run() or later, from any thread. The key's next job starts when this has been called
     // and Run() has returned. The queue does not touch the job again.
-    void Finish();
+    void Finish() { const Finisher now(*this); }
+
+    // Finishes a job when it goes out of scope, by when the job itself may be gone.
+    class Finisher {
+     public:
+      explicit Finisher(Job& job);
+      Finisher(const Finisher&) = delete;
+      Finisher& operator=(const Finisher&) = delete;
+      ~Finisher();
+
+     private:
+      Strand* const strand_;
+    };
 
    protected:
     Job() = default;

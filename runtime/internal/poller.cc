@@ -82,7 +82,6 @@ void Poller::WakeAll() {
 
 IoSlot& Poller::TakeSlot(Group& group) {
   const std::lock_guard lock(mutex_);
-  slots_in_use_.fetch_add(1, std::memory_order_relaxed);
   if (free_slots_.empty()) return slots_.emplace_back(group);
   IoSlot& slot = *free_slots_.back();
   free_slots_.pop_back();
@@ -91,7 +90,6 @@ IoSlot& Poller::TakeSlot(Group& group) {
 
 void Poller::ReturnSlot(IoSlot& slot) {
   const std::lock_guard lock(mutex_);
-  slots_in_use_.fetch_sub(1, std::memory_order_relaxed);
   free_slots_.push_back(&slot);
 }
 

@@ -44,7 +44,6 @@ class Poller {
 
   IoSlot& TakeSlot(Group& group);
   void ReturnSlot(IoSlot& slot);
-  size_t slots_in_use() const { return slots_in_use_.load(std::memory_order_relaxed); }
 
  private:
   Poller(Descriptor epoll, Descriptor wake, Descriptor timer);
@@ -57,7 +56,6 @@ class Poller {
   std::mutex mutex_;
   std::deque<IoSlot> slots_;
   std::vector<IoSlot*> free_slots_;
-  std::atomic<size_t> slots_in_use_ = 0;
 };
 
 }  // namespace trpc::internal

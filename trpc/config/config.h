@@ -28,6 +28,17 @@ struct ThreadModelConfig {
   std::string origin{};
 };
 
+// Which calls run one at a time and in order.
+enum class Dispatch : uint8_t {
+  // By key if the service was given a key function, else by connection on a protocol that exchanges messages, else by
+  // service on the actor model, else concurrent.
+  kAuto,
+  kConcurrent,
+  kConnection,
+  kKey,
+  kService,
+};
+
 // An entry of `server.service`. A time of zero means no limit.
 struct ServiceConfig {
   std::string name{};
@@ -50,6 +61,15 @@ struct ServiceConfig {
   bool disable_request_timeout = false;
   // Unsent bytes at which a connection stops reading and starting handlers.
   size_t send_queue_capacity = size_t{8} << 20;
+  Dispatch dispatch = Dispatch::kAuto;
+  // The most handlers that have started and not finished. 0 is no cap.
+  size_t dispatch_pool_size = 0;
+  // The most calls that wait under one key. A connection with a call for a full key stops reading.
+  size_t dispatch_queue_length = 1024;
+  // Whether each key's handlers always run on the same thread. Needs the separate or merge model.
+  bool dispatch_pin_keys = false;
+  // How often to send the protocol's heartbeat. With one, only input keeps a connection from being idle.
+  std::chrono::milliseconds heartbeat_interval{0};
   // "file:line", for messages. Empty if the entry is not from a file.
   std::string origin{};
 };

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+
+#include "trpc/runtime/buffer.h"
+#include "trpc/runtime/internal/descriptor.h"
+#include "trpc/runtime/internal/io_slot.h"
+#include "trpc/runtime/internal/timer_queue.h"
+#include "trpc/runtime/result.h"
+
+namespace trpc::internal {
+
+// A socket with its buffers and one alarm, under servers and clients on every thread model. Apart from slot(), it is
+// only for the holder of the slot's claim. With nothing half read or half written it holds no buffer.
+class Transport final : Alarm {
+ public:
+  // The slot starts out claimed by the caller.
+  Transport(Group& group, IoHandler& handler) : slot_(IoSlot::Open(group, handler)) {}
+
+  IoSlot& slot() const { return slot_; }
+  const Descriptor& socket() const { return socket_; }
+
+  Status Attach(Descriptor socket);
+  // Asks for kWritable, which ends a connection attempt.
+  Status WatchWritable();
+  // Closes the socket and drops the buffers. Another socket may be attached later.
+  void Detach();
+  // The last call, from the handler's last OnEvents.
+  void Close();
+
+  // Takes in what OnEvents was told.
+  void Note(uint32_t events) {
+    readable_ |= (events & kReadable) != 0;
+    writable_ |= (events & kWritable) != 0;
+    hung_up_ |= (events & kHangup) != 0;
+    if ((events & kAlarm) != 0) alarm_ = kNever;
+  }
+
+  // Whether Receive may find something. No event announces what is already there, so a handler that leaves this true
+  // has to come back by itself.
+  bool readable() const { return readable_ && !ended_; }
+  // Whether the peer has closed its side and all its bytes are in input().
+  bool ended() const { return ended_; }
+  // Reads once.
+  Status Receive();
+  // Ignores whatever else the peer sends.
+  void EndInput();
+  Buffer& input() { return input_; }
+
+  // Readies output() for a batch of frames, so that small ones leave in one piece.
+  Buffer& BeginOutput() {
+    constexpr size_t kBatchRoom = 32'000;
+    if (output_.empty()) output_.Reserve(kBatchRoom);
+    return output_;
+  }
+  Buffer& output() { return output_; }
+  // Writes until output() is empty or the socket is full.
+  Status Send();
+
+  // Asks for a kAlarm no later than `due`. Each one cancels all requests, so a time that keeps moving back costs
+  // nothing until it is first reached.
+  void AlarmBy(TimePoint due) {
+    if (due < alarm_) SetAlarm(due);
+  }
+
+ private:
+  static constexpr uint32_t kSmallestRead = 4000;
+
+  void SetAlarm(TimePoint due);
+  TimePoint Fire(TimePoint now) override;
+
+  IoSlot& slot_;
+  Descriptor socket_;
+  uint32_t read_size_ = kSmallestRead;
+  bool readable_ = false;
+  bool writable_ = false;
+  bool hung_up_ = false;
+  bool ended_ = false;
+  bool watches_writable_ = false;
+  Buffer input_;
+  Buffer output_;
+  TimePoint alarm_ = kNever;
+};
+
+}  // namespace trpc::internal

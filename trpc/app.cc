@@ -1,0 +1,259 @@
+#include "trpc/app.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "trpc/internal/client/cluster.h"
+#include "trpc/internal/server/server.h"
+#include "trpc/runtime/internal/sanitizers.h"
+#include "trpc/runtime/models/fiber.h"
+
+namespace trpc {
+namespace {
+
+using internal::Cluster;
+using internal::Server;
+
+std::string_view LastPart(std::string_view name) { return name.substr(name.rfind('.') + 1); }
+
+// The index of the entry for a service, by the rule that App describes. `section` is for the message.
+template <typename Entry>
+Result<size_t> FindEntry(const std::vector<Entry>& entries, std::string_view section, std::string_view service_name,
+                         std::string_view name) {
+  const std::string_view wanted = name.empty() ? service_name : name;
+  std::vector<size_t> by_last_part;
+  std::vector<std::string> names;
+  for (size_t index = 0; index < entries.size(); ++index) {
+    if (entries[index].name == wanted) return index;
+    if (LastPart(entries[index].name) == LastPart(wanted)) by_last_part.push_back(index);
+    names.push_back(fmt::format("\"{}\"", entries[index].name));
+  }
+  if (name.empty() && by_last_part.size() == 1) return by_last_part.front();
+  if (name.empty() && entries.size() == 1) return size_t{0};
+  return Status(StatusCode::kNotFound, fmt::format("{} has no entry named \"{}\"; it has {}", section, wanted,
+                                                   names.empty() ? "none" : absl::StrJoin(names, ", ")));
+}
+
+template <typename Entry>
+Status Blame(const Entry& entry, std::string_view section, Status status) {
+  const std::string place = entry.name.empty() ? std::string(section) : fmt::format("{} \"{}\"", section, entry.name);
+  return std::move(status).WithContext(entry.origin.empty() ? place : fmt::format("{}: {}", entry.origin, place));
+}
+
+Result<std::vector<Address>> ResolveAll(const std::string& targets) {
+  std::vector<Address> endpoints;
+  for (const absl::string_view target : absl::StrSplit(targets, ',')) {
+    const Result<std::vector<Address>> found = Address::Resolve(std::string(absl::StripAsciiWhitespace(target)));
+    if (!found.ok()) return found.status();
+    endpoints.insert(endpoints.end(), found->begin(), found->end());
+  }
+  return endpoints;
+}
+
+}  // namespace
+
+struct App::State {
+  enum class Phase : uint8_t { kCreated, kStarted, kStopped };
+
+  size_t InstanceIndex(std::string_view name) const {
+    const auto& models = config.thread_models;
+    return name.empty() ? 0 : std::ranges::find(models, name, &ThreadModelConfig::instance_name) - models.begin();
+  }
+
+  void AddServer(const ServiceConfig& entry) {
+    const size_t instance = InstanceIndex(entry.threadmodel_instance_name);
+    servers.push_back(std::make_unique<Server>(entry, config.plugins.FindProtocol(entry.protocol), *runtimes[instance],
+                                               config.thread_models[instance].model->serializes_services()));
+  }
+
+  std::vector<std::shared_ptr<Cluster>> LiveClusters() {
+    std::vector<std::shared_ptr<Cluster>> live;
+    for (const std::weak_ptr<Cluster>& cluster : clusters) {
+      if (std::shared_ptr<Cluster> locked = cluster.lock()) live.push_back(std::move(locked));
+    }
+    return live;
+  }
+
+  bool WaitUntilIdle(TimePoint deadline) const {
+    // Twice, since the tasks of one runtime may post to another.
+    const auto idle = [deadline](const auto& runtime) { return runtime->WaitUntilIdle(deadline); };
+    return std::ranges::all_of(runtimes, idle) && (runtimes.size() == 1 || std::ranges::all_of(runtimes, idle));
+  }
+
+  Config config;
+  Logger logger;
+  std::stop_source stopping;
+  // Before the servers, so that services are destroyed while their runtimes still run.
+  std::vector<std::unique_ptr<Runtime>> runtimes;
+  std::vector<std::unique_ptr<Server>> servers;  // As config.server.services, or one default.
+
+  std::mutex stop_mutex;
+  std::optional<Status> stop_result;
+  std::mutex mutex;
+  Phase phase = Phase::kCreated;
+  bool clients_closed = false;
+  std::vector<std::weak_ptr<Cluster>> clusters;
+};
+
+Result<std::unique_ptr<App>> App::Create(Config config) {
+  if (config.thread_models.empty()) config.thread_models.push_back({.model = std::make_shared<FiberModel>()});
+  if (Status status = Validate(config); !status.ok()) return status;
+  Result<Logger> logger = MakeLogger(config.log);
+  if (!logger.ok()) return std::move(logger).status();
+  const Result<Topology> topology = Topology::Detect();
+  if (!topology.ok()) return topology.status();
+
+  auto state = std::make_unique<State>();
+  state->config = std::move(config);
+  state->logger = *std::move(logger);
+  if (const auto& keys = state->config.ineffective_keys; !keys.empty()) {
+    state->logger.Info("these keys have no effect here: {}", absl::StrJoin(keys, ", "));
+  }
+  for (const ThreadModelConfig& instance : state->config.thread_models) {
+    const std::string& name = instance.instance_name;
+    const Result<Layout> layout = instance.model->Plan(*topology);
+    Result<std::unique_ptr<Runtime>> runtime =
+        layout.ok() ? Runtime::Start(*layout, {.name = name, .logger = state->logger}) : layout.status();
+    if (!runtime.ok()) return std::move(runtime).status().WithContext(fmt::format("thread model \"{}\"", name));
+    state->logger.Info("thread model \"{}\": {}", name, layout->summary);
+    state->runtimes.push_back(*std::move(runtime));
+  }
+  for (const ServiceConfig& entry : state->config.server.services) state->AddServer(entry);
+  return std::unique_ptr<App>(new App(std::move(state)));
+}
+
+App::App(std::unique_ptr<State> state) : state_(std::move(state)) {}
+
+App::~App() {
+  // Tasks that never ended may still use anything.
+  if (!Stop().ok()) internal::LeakOnPurpose(state_.release());
+}
+
+Status App::Serve(std::shared_ptr<Service> service, ServeOptions options) {
+  const std::lock_guard lock(state_->mutex);
+  if (service == nullptr) return {StatusCode::kInvalidArgument, "the service is null"};
+  if (state_->phase != State::Phase::kCreated) return {StatusCode::kFailedPrecondition, "Serve must come before Start"};
+  const std::vector<ServiceConfig>& entries = state_->config.server.services;
+  if (entries.empty() && state_->servers.empty()) state_->AddServer({});
+  const Result<size_t> index =
+      entries.empty() ? size_t{0} : FindEntry(entries, "server.service", service->service_name(), options.name);
+  if (!index.ok()) return index.status();
+  Server& server = *state_->servers[*index];
+  return Blame(server.config(), "server.service", server.Add(std::move(service), std::move(options)));
+}
+
+Status App::Start() {
+  const std::lock_guard lock(state_->mutex);
+  if (state_->phase != State::Phase::kCreated) return {StatusCode::kFailedPrecondition, "the App has already started"};
+  for (const auto& server : state_->servers) {
+    Status status = server->router().services().empty()
+                        ? Status(StatusCode::kNotFound, "no service was given to Serve under this name")
+                        : server->Bind();
+    if (!status.ok()) return Blame(server->config(), "server.service", std::move(status));
+  }
+  for (const auto& server : state_->servers) {
+    server->Accept();
+    for (const auto& served : server->router().services()) {
+      state_->logger.Info("serving {} over {} on {}", served->service->service_name(), server->config().protocol,
+                          server->address().ToString());
+    }
+  }
+  state_->phase = State::Phase::kStarted;
+  return {};
+}
+
+Result<Stub> App::OpenStub(std::string_view service_name, std::string_view name) {
+  const Result<size_t> index = FindEntry(state_->config.clients, "client.service", service_name, name);
+  if (!index.ok()) return index.status();
+  return OpenStub(state_->config.clients[*index]);
+}
+
+Result<Stub> App::OpenStub(ClientConfig config) {
+  if (Status status = Validate(config, state_->config); !status.ok()) return status;
+  Result<std::vector<Address>> endpoints = ResolveAll(config.target);
+  if (!endpoints.ok()) return Blame(config, "client.service", std::move(endpoints).status());
+  std::vector<Runtime*> runtimes;
+  for (const auto& runtime : state_->runtimes) runtimes.push_back(runtime.get());
+  if (!config.threadmodel_instance_name.empty()) runtimes = {runtime(config.threadmodel_instance_name)};
+  const ServerConfig& self = state_->config.server;
+  std::shared_ptr<const Protocol> protocol = state_->config.plugins.FindProtocol(config.protocol);
+  auto cluster = std::make_shared<Cluster>(std::move(config), fmt::format("trpc.{}.{}", self.app, self.server),
+                                           std::move(protocol), *std::move(endpoints), runtimes);
+
+  const std::lock_guard lock(state_->mutex);
+  if (state_->clients_closed) return Status(StatusCode::kFailedPrecondition, "the App has stopped");
+  if (state_->clusters.size() == state_->clusters.capacity()) {
+    std::erase_if(state_->clusters, [](const auto& known) { return known.expired(); });
+  }
+  state_->clusters.push_back(cluster);
+  // The stubs have a count of their own: when it runs out, the connections finish their calls and let go too.
+  return Stub({cluster.get(), [cluster](Cluster* /*same*/) mutable {
+                 std::exchange(cluster, nullptr)->Enter(Cluster::Phase::kClosing);
+               }});
+}
+
+Status App::Stop() {
+  State& state = *state_;
+  const std::lock_guard stop_lock(state.stop_mutex);
+  if (state.stop_result) return *state.stop_result;
+  // The last part of the time is for cancelled handlers to end in.
+  const Duration allowed = state.config.server.stop_max_wait_time;
+  const Duration grace = std::clamp<Duration>(allowed / 5, std::chrono::milliseconds(100), std::chrono::seconds(1));
+  const TimePoint drain_by = After(allowed - grace);
+  {
+    const std::lock_guard lock(state.mutex);
+    state.phase = State::Phase::kStopped;
+  }
+  for (const auto& server : state.servers) server->Enter(Server::Phase::kDraining);
+  state.stopping.request_stop();
+  for (const auto& server : state.servers) server->WaitUntilEmpty(drain_by);
+  for (const auto& server : state.servers) server->Enter(Server::Phase::kAborting);
+
+  std::vector<std::shared_ptr<Cluster>> clusters;
+  {
+    const std::lock_guard lock(state.mutex);
+    state.clients_closed = true;
+    clusters = state.LiveClusters();
+  }
+  for (const auto& cluster : clusters) cluster->Enter(Cluster::Phase::kClosing);
+  for (const auto& cluster : clusters) cluster->WaitUntilClosed(drain_by);
+  for (const auto& cluster : clusters) cluster->Enter(Cluster::Phase::kAborting);
+
+  const TimePoint end_by = std::max(drain_by, Clock::now()) + grace;
+  const auto empty = [end_by](const auto& server) { return server->WaitUntilEmpty(end_by); };
+  const bool ended = state.WaitUntilIdle(end_by) && std::ranges::all_of(state.servers, empty);
+  state.logger.Flush();
+  return state.stop_result.emplace(
+      ended ? Status() : Status(StatusCode::kDeadlineExceeded, "some tasks did not end within stop_max_wait_time"));
+}
+
+std::stop_token App::stopping() const { return state_->stopping.get_token(); }
+
+Result<Address> App::address(std::string_view name) const {
+  const std::lock_guard lock(state_->mutex);
+  for (const auto& server : state_->servers) {
+    if (server->address().family() != AF_UNSPEC && (name.empty() || server->config().name == name)) {
+      return server->address();
+    }
+  }
+  return Status(StatusCode::kNotFound, fmt::format("no server.service entry \"{}\" listens", name));
+}
+
+Runtime* App::runtime(std::string_view instance_name) const {
+  const size_t index = state_->InstanceIndex(instance_name);
+  return index < state_->runtimes.size() ? state_->runtimes[index].get() : nullptr;
+}
+
+const Config& App::config() const { return state_->config; }
+
+const Logger& App::logger() const { return state_->logger; }
+
+}  // namespace trpc

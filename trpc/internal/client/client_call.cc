@@ -1,0 +1,58 @@
+#include "trpc/internal/client/client_call.h"
+
+#include <utility>
+
+#include "trpc/codec/body.h"
+#include "trpc/codec/wire_code.h"
+
+namespace trpc::internal {
+
+void ClientCall::Recycle::operator()(ClientCall* call) const {
+  call->frame.Clear();
+  call->cancellation = {};
+  call->waiter = nullptr;
+  ObjectPool<ClientCall>::Put(call);
+}
+
+void ClientCall::End(Executor* fallback) {
+  if (waiter != nullptr) return waiter->Wake();
+  if (async_reply == nullptr) return Recycle()(this);
+  if (resume) return std::move(resume).Post(*this);
+  fallback != nullptr ? fallback->Post(*this) : Run();
+}
+
+void ClientCall::Fail(Status status) {
+  frame.status = std::move(status).WithContext(frame.method.substr(frame.method.starts_with('/') ? 1 : 0));
+  frame.metadata.Clear();
+  frame.attachment.Clear();
+}
+
+Status ClientCall::Conclude(google::protobuf::Message* reply) {
+  if (frame.status.ok() && reply != nullptr) {
+    if (Status status = ReadBody(frame.body, frame.format, max_reply_size, *reply); !status.ok()) {
+      Fail(Status(StatusCode::kInternal, std::string(status.message())).WithWireCode(wire_code::kClientDecode));
+    }
+  }
+  if (extras != nullptr) *extras = {std::move(frame.metadata), std::move(frame.attachment)};
+  return std::move(frame.status);
+}
+
+void ClientCall::Run() noexcept {
+  const std::unique_ptr<AsyncReply> reply = std::move(async_reply);
+  Status status = Conclude(&reply->message());
+  Recycle()(this);
+  reply->Finish(std::move(status));
+}
+
+Status TimedOut(const ClientCall& call) {
+  if (call.inherited_deadline) {
+    return Status(StatusCode::kDeadlineExceeded, "the deadline passed").WithWireCode(wire_code::kInheritedDeadline);
+  }
+  return Status(StatusCode::kDeadlineExceeded, "no reply within the timeout").WithWireCode(wire_code::kClientTimeout);
+}
+
+Status Cancelled() {
+  return Status(StatusCode::kCancelled, "the call was cancelled").WithWireCode(wire_code::kCancelled);
+}
+
+}  // namespace trpc::internal

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <boost/intrusive/list_hook.hpp>
+#include <boost/intrusive/set_hook.hpp>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string_view>
+
+#include "trpc/call_options.h"
+#include "trpc/codec/frame.h"
+#include "trpc/runtime/internal/pool.h"
+#include "trpc/runtime/internal/resume_point.h"
+#include "trpc/runtime/internal/waiter.h"
+#include "trpc/stub.h"
+
+namespace trpc::internal {
+
+class ClientConnection;
+
+// One outgoing call. The caller fills it and hands it to a connection. From then on only the holder of that
+// connection's claim touches it, which is why a reply, a timeout, a cancellation and a close cannot end it twice.
+struct ClientCall final : Task, PoolItem {
+  struct Recycle {
+    void operator()(ClientCall* call) const;
+  };
+  using Pointer = std::unique_ptr<ClientCall, Recycle>;
+  static Pointer Take() { return Pointer(ObjectPool<ClientCall>::Take()); }
+
+  // Gives it back to its caller, with the outcome in `frame`. Without a resume point, a future is completed on
+  // `fallback`, or on this thread if that is null.
+  void End(Executor* fallback);
+  // Records a failure of this side's own.
+  void Fail(Status status);
+  // For the caller, once it has ended: passes on the extras, and parses the body into `reply` if there is one.
+  Status Conclude(google::protobuf::Message* reply);
+  // Completes the future.
+  void Run() noexcept override;
+
+  // The request, and then the reply.
+  Frame frame;
+  TimePoint deadline;
+  bool inherited_deadline = false;
+  std::stop_token cancellation;
+  ReplyExtras* extras = nullptr;
+  size_t max_reply_size = 0;
+  // Its place in the order in which endpoints are tried.
+  size_t endpoint = 0;
+  size_t endpoints_left = 0;
+
+  // Who is told: a waiter, a future, or for a one-way call perhaps nobody.
+  Waiter* waiter = nullptr;
+  std::unique_ptr<AsyncReply> async_reply;
+  ResumePoint resume;
+
+  // The connection's.
+  struct OnCancel {
+    void operator()() const;
+    ClientConnection* connection;
+    ClientCall* call;
+  };
+  using ListHook = boost::intrusive::list_member_hook<>;
+  using SetHook = boost::intrusive::set_member_hook<>;
+  ClientCall* next_in_outbox = nullptr;
+  size_t unsent_size = 0;
+  ListHook unsent_hook;
+  ListHook cancelled_hook;
+  SetHook deadline_hook;
+  std::optional<std::stop_callback<OnCancel>> on_cancel;
+
+  friend bool operator<(const ClientCall& left, const ClientCall& right) { return left.deadline < right.deadline; }
+};
+
+// The failures that both a call's start and its connection report.
+Status TimedOut(const ClientCall& call);
+Status Cancelled();
+
+}  // namespace trpc::internal

@@ -1,0 +1,276 @@
+#include "trpc/internal/client/client_connection.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+#include "trpc/codec/wire_code.h"
+#include "trpc/internal/client/cluster.h"
+#include "trpc/runtime/internal/group.h"
+#include "trpc/runtime/net/internal/socket.h"
+
+namespace trpc::internal {
+namespace {
+
+// Calls beyond this much output stay whole, so that they can still time out or go elsewhere without having been sent.
+constexpr size_t kOutputLimit = size_t{1} << 20;
+constexpr Duration kFirstBackoff = std::chrono::milliseconds(10);
+constexpr Duration kLongestBackoff = std::chrono::seconds(1);
+
+}  // namespace
+
+void ClientCall::OnCancel::operator()() const { connection->Cancel(*call); }
+
+ClientConnection::ClientConnection(std::shared_ptr<Cluster> cluster, Group& group, size_t place, Address endpoint)
+    : cluster_(*cluster),
+      transport_(group, *this),
+      place_(place),
+      endpoint_(std::move(endpoint)),
+      keep_alive_(std::move(cluster)) {
+  transport_.slot().Queue(Lane::kInput);
+}
+
+bool ClientConnection::Hand(ClientCall& call, bool write_now) {
+  IoSlot& slot = transport_.slot();
+  const auto pushed = outbox_.Push(call);
+  if (pushed == Outbox<ClientCall>::Pushed::kFirst && slot.Claim(kNotice)) {
+    write_now ? slot.Run() : slot.Queue(Lane::kInput);
+  }
+  return pushed != Outbox<ClientCall>::Pushed::kRefused;
+}
+
+void ClientConnection::Cancel(ClientCall& call) {
+  {
+    const std::lock_guard lock(cancelled_lock_);
+    cancelled_.push_back(call);
+  }
+  if (!has_cancelled_.exchange(true)) Notify();
+}
+
+void ClientConnection::OnEvents(uint32_t events) {
+  transport_.Note(events);
+  if (state_ == State::kConnecting) ContinueConnecting();
+  // Replies first: if the server has closed the connection, new calls then go out on another.
+  if (state_ == State::kOpen && transport_.readable()) {
+    if (const Status status = ReadReplies(); !status.ok()) Disconnect(status);
+  }
+  outbox_.TakeAll([this](ClientCall& call) { Admit(call); });
+  if (has_cancelled_.load() && has_cancelled_.exchange(false)) FailCancelled();
+  if ((events & kAlarm) != 0) FailExpired();
+  if (state_ == State::kOpen) {
+    if (const Status status = WriteRequests(); !status.ok()) Disconnect(status);
+  }
+  if (state_ == State::kDisconnected && !unsent_.empty()) Connect();
+
+  const bool has_room = state_ == State::kOpen && unsent_.empty() && transport_.output().size() < kOutputLimit;
+  credit_.store(has_room ? kOutputLimit / 4 : 0, std::memory_order_relaxed);
+  if (!by_deadline_.empty()) transport_.AlarmBy(by_deadline_.begin()->deadline);
+  CloseIfDone(events);
+}
+
+inline void ClientConnection::Admit(ClientCall& call) {
+  if (call.deadline != kNever) by_deadline_.insert(by_deadline_.end(), call);
+  if (call.cancellation.stop_possible()) call.on_cancel.emplace(call.cancellation, ClientCall::OnCancel{this, &call});
+  if (state_ == State::kOpen && unsent_.empty() && transport_.output().size() < kOutputLimit) return Encode(call);
+  if (unsent_bytes_ > cluster_.config().send_queue_capacity) {
+    return Fail(call, Status(StatusCode::kResourceExhausted, "send_queue_capacity is reached")
+                          .WithWireCode(wire_code::kClientOverload)
+                          .WithNotRun());
+  }
+  call.unsent_size = sizeof call + call.frame.body.size() + call.frame.attachment.size();
+  unsent_bytes_ += call.unsent_size;
+  unsent_.push_back(call);
+}
+
+inline void ClientConnection::Encode(ClientCall& call) {
+  Frame& frame = call.frame;
+  // Ids come round again after 2^32 calls, when one that old may still be waiting.
+  do {
+    frame.id = ++last_id_;
+  } while (!frame.one_way && !sent_.try_emplace(frame.id, &call).second);
+  if (Status status = codec_->Encode(frame, transport_.BeginOutput()); !status.ok()) [[unlikely]] {
+    return Fail(call, std::move(status).WithWireCode(wire_code::kClientEncode).WithNotRun());
+  }
+  if (frame.one_way) {
+    Release(call);
+    call.End(&transport_.slot().group().handlers());
+  }
+}
+
+inline Status ClientConnection::WriteRequests() {
+  Buffer& output = transport_.output();
+  do {
+    while (!unsent_.empty() && output.size() < kOutputLimit) {
+      ClientCall& call = unsent_.front();
+      unsent_.pop_front();
+      unsent_bytes_ -= call.unsent_size;
+      if (call.deadline != kNever) call.frame.timeout = WireTimeout(call.deadline - Clock::now());
+      Encode(call);
+    }
+    codec_->Flush(output);
+    const size_t before = output.size();
+    if (Status status = transport_.Send(); !status.ok()) return status;
+    if (output.size() < before) active_ = CoarseNow();
+  } while (!unsent_.empty() && output.empty());
+  return {};
+}
+
+inline Status ClientConnection::ReadReplies() {
+  Buffer& input = transport_.input();
+  Executor& fallback = transport_.slot().group().handlers();
+  if (Status status = transport_.Receive(); !status.ok()) return status;
+  for (Frame reply; !input.empty(); reply.Clear()) {
+    const Result<bool> decoded = codec_->Decode(input, reply);
+    if (!decoded.ok()) return decoded.status();
+    if (!*decoded) break;
+    // A reply to a call that has already ended finds nothing.
+    const auto found = reply.kind == Frame::Kind::kUnary && !reply.one_way ? sent_.find(reply.id) : sent_.end();
+    if (found == sent_.end()) continue;
+    ClientCall& call = *found->second;
+    sent_.erase(found);
+    call.frame.id = 0;
+    Release(call);
+    call.frame.format = reply.format;
+    call.frame.status = std::move(reply.status);
+    call.frame.metadata = std::move(reply.metadata);
+    call.frame.body = std::move(reply.body);
+    call.frame.attachment = std::move(reply.attachment);
+    call.End(&fallback);
+  }
+  active_ = CoarseNow();
+  if (transport_.ended()) return {StatusCode::kUnavailable, "the server closed the connection"};
+  if (transport_.readable()) {
+    Notify();
+  } else if (!input.empty()) {
+    input.Compact();
+  }
+  return {};
+}
+
+inline void ClientConnection::Release(ClientCall& call) {
+  if (call.deadline_hook.is_linked()) by_deadline_.erase(by_deadline_.iterator_to(call));
+  if (call.unsent_hook.is_linked()) {
+    unsent_.erase(unsent_.iterator_to(call));
+    unsent_bytes_ -= call.unsent_size;
+  }
+  if (!call.on_cancel) return;
+  call.on_cancel.reset();  // Waits for a Cancel that is running.
+  if (call.cancellation.stop_requested()) {
+    const std::lock_guard lock(cancelled_lock_);
+    if (call.cancelled_hook.is_linked()) cancelled_.erase(cancelled_.iterator_to(call));
+  }
+}
+
+void ClientConnection::Fail(ClientCall& call, Status status) {
+  if (call.unsent_hook.is_linked()) status = std::move(status).WithNotRun();
+  if (const auto found = sent_.find(call.frame.id); found != sent_.end() && found->second == &call) sent_.erase(found);
+  Release(call);
+  call.Fail(std::move(status));
+  call.End(&transport_.slot().group().handlers());
+}
+
+void ClientConnection::FailCancelled() {
+  for (;;) {
+    std::unique_lock lock(cancelled_lock_);
+    if (cancelled_.empty()) return;
+    ClientCall& call = cancelled_.front();
+    lock.unlock();
+    Fail(call, Cancelled());
+  }
+}
+
+void ClientConnection::FailExpired() {
+  const TimePoint now = Clock::now();
+  while (!by_deadline_.empty() && by_deadline_.begin()->deadline <= now) {
+    ClientCall& call = *by_deadline_.begin();
+    Fail(call, TimedOut(call));
+  }
+}
+
+void ClientConnection::Connect() {
+  if (down()) return OnConnectFailed({});
+  Result<Descriptor> socket = BeginConnect(endpoint_);
+  Status status = socket.ok() ? transport_.Attach(*std::move(socket)) : std::move(socket).status();
+  if (status.ok()) status = transport_.WatchWritable();
+  if (!status.ok()) return OnConnectFailed(std::move(status));
+  state_ = State::kConnecting;
+  active_ = Clock::now();
+}
+
+void ClientConnection::ContinueConnecting() {
+  Result<bool> connected = IsConnected(transport_.socket());
+  if (!connected.ok()) return OnConnectFailed(std::move(connected).status());
+  if (*connected) {
+    state_ = State::kOpen;
+    codec_ = cluster_.protocol().NewClientCodec({.max_frame_size = cluster_.config().max_packet_size});
+    backoff_ = {};
+    retry_at_ = TimePoint();
+  } else if (HasPassed(Limit(active_, cluster_.config().connect_timeout))) {
+    OnConnectFailed({StatusCode::kUnavailable, "no connection within connect_timeout"});
+  }
+}
+
+// Without a cause, the last failure still stands.
+void ClientConnection::OnConnectFailed(Status cause) {
+  if (!cause.ok()) {
+    transport_.Detach();
+    state_ = State::kDisconnected;
+    connect_failure_ = std::move(cause)
+                           .WithWireCode(wire_code::kConnect)
+                           .WithContext(fmt::format("connect to {}", endpoint_.ToString()));
+    backoff_ = std::clamp(2 * backoff_, kFirstBackoff, kLongestBackoff);
+    // The clock's low digits spread out the clients that lost a server together.
+    const TimePoint now = Clock::now();
+    retry_at_ = now + backoff_ - now.time_since_epoch() % (backoff_ / 4);
+  }
+  while (!unsent_.empty()) {
+    ClientCall& call = unsent_.front();
+    if (call.endpoints_left == 0) {
+      Fail(call, connect_failure_);
+    } else {
+      Release(call);
+      cluster_.TryNextEndpoint(call, place_);
+    }
+  }
+}
+
+void ClientConnection::Disconnect(const Status& cause) {
+  transport_.Detach();
+  codec_.reset();
+  state_ = State::kDisconnected;
+  const Status failure =
+      Status(cause)
+          .WithWireCode(cause.code() == StatusCode::kUnavailable ? wire_code::kNetwork : wire_code::kClientDecode)
+          .WithContext(fmt::format("connection to {}", endpoint_.ToString()));
+  for (const auto& [id, call] : std::exchange(sent_, {})) Fail(*call, failure);
+}
+
+void ClientConnection::CloseIfDone(uint32_t events) {
+  const ClientConfig& config = cluster_.config();
+  if (state_ == State::kConnecting) transport_.AlarmBy(Limit(active_, config.connect_timeout));
+  if (state_ == State::kOpen && sent_.empty()) {
+    // Also when output is stuck: the calls that wait behind it do better on a new connection.
+    const TimePoint idle_at = Limit(active_, config.idle_time);
+    if ((events & kAlarm) != 0 && HasPassed(idle_at)) {
+      Disconnect({StatusCode::kUnavailable, "idle"});
+      if (!unsent_.empty()) Notify();
+    } else {
+      transport_.AlarmBy(idle_at);
+    }
+  }
+  const Cluster::Phase phase = cluster_.phase();
+  if (phase == Cluster::Phase::kOpen || (phase == Cluster::Phase::kClosing && !idle())) return;
+  if (phase == Cluster::Phase::kClosing && !outbox_.SealIfEmpty()) return;
+  if (phase == Cluster::Phase::kAborting) {
+    outbox_.Seal([this](ClientCall& call) { Fail(call, Cluster::Stopped().WithNotRun()); });
+    while (!unsent_.empty()) Fail(unsent_.front(), Cluster::Stopped());
+    Disconnect(Cluster::Stopped());
+  }
+  transport_.Close();
+  const std::shared_ptr<Cluster> cluster = std::move(keep_alive_);
+  cluster->OnConnectionClosed();
+}
+
+}  // namespace trpc::internal

@@ -1,0 +1,94 @@
+#pragma once
+
+// The connection from one poller to one endpoint, which any number of calls share. It connects when it has a call to
+// send, and after a failed attempt refuses calls for a while, longer each time. All its calls share one alarm.
+
+#include <absl/container/flat_hash_map.h>
+
+#include <atomic>
+#include <boost/intrusive/list.hpp>
+#include <boost/intrusive/set.hpp>
+#include <cstdint>
+#include <memory>
+
+#include "trpc/codec/codec.h"
+#include "trpc/internal/client/client_call.h"
+#include "trpc/runtime/internal/spin_lock.h"
+#include "trpc/runtime/net/address.h"
+#include "trpc/runtime/net/internal/outbox.h"
+#include "trpc/runtime/net/internal/transport.h"
+
+namespace trpc::internal {
+
+class Cluster;
+
+class ClientConnection final : IoHandler {
+ public:
+  // It keeps the cluster, which owns it, alive until it has closed. `place` is the cluster's number for the group.
+  ClientConnection(std::shared_ptr<Cluster> cluster, Group& group, size_t place, Address endpoint);
+
+  // For any thread.
+
+  // False if it has closed for good. With `write_now`, a thread outside the runtime writes the request itself.
+  bool Hand(ClientCall& call, bool write_now);
+  void Notify() const { transport_.slot().Notify(kNotice, Lane::kInput); }
+  // Whether the last attempt to connect failed and the next is not due yet.
+  bool down() const {
+    const TimePoint retry_at = retry_at_.load(std::memory_order_relaxed);
+    return retry_at != TimePoint() && !HasPassed(retry_at);
+  }
+  // Whether a one-way call of this size may be left without waiting for it to be sent.
+  bool TakeCredit(size_t size) { return credit_.fetch_sub(static_cast<int64_t>(size), std::memory_order_relaxed) > 0; }
+  void Cancel(ClientCall& call);
+
+ private:
+  enum class State : uint8_t { kDisconnected, kConnecting, kOpen };
+  template <ClientCall::ListHook ClientCall::* kHook>
+  using CallList =
+      boost::intrusive::list<ClientCall, boost::intrusive::member_hook<ClientCall, ClientCall::ListHook, kHook>>;
+
+  void OnEvents(uint32_t events) override;
+  void Admit(ClientCall& call);
+  void Encode(ClientCall& call);
+  Status ReadReplies();
+  Status WriteRequests();
+  // Takes the call out of every list.
+  void Release(ClientCall& call);
+  void Fail(ClientCall& call, Status status);
+  void FailCancelled();
+  void FailExpired();
+  void Connect();
+  void ContinueConnecting();
+  void OnConnectFailed(Status cause);
+  void Disconnect(const Status& cause);
+  void CloseIfDone(uint32_t events);
+  bool idle() { return sent_.empty() && unsent_.empty() && transport_.output().empty(); }
+
+  Cluster& cluster_;
+  Outbox<ClientCall> outbox_;
+  std::atomic<TimePoint> retry_at_{};
+  std::atomic<int64_t> credit_ = 0;
+  State state_ = State::kDisconnected;
+  uint32_t last_id_ = 0;
+  Transport transport_;
+  std::unique_ptr<Codec> codec_;
+  absl::flat_hash_map<uint32_t, ClientCall*> sent_;
+  CallList<&ClientCall::unsent_hook> unsent_;
+  size_t unsent_bytes_ = 0;
+  boost::intrusive::multiset<ClientCall,
+                             boost::intrusive::member_hook<ClientCall, ClientCall::SetHook, &ClientCall::deadline_hook>>
+      by_deadline_;
+  TimePoint active_;  // When it last had work, or began to connect.
+
+  SpinLock cancelled_lock_;
+  CallList<&ClientCall::cancelled_hook> cancelled_;
+  std::atomic<bool> has_cancelled_ = false;
+
+  Duration backoff_{};
+  Status connect_failure_;
+  const size_t place_;
+  const Address endpoint_;
+  std::shared_ptr<Cluster> keep_alive_;
+};
+
+}  // namespace trpc::internal

@@ -1,0 +1,41 @@
+#include "trpc/internal/server/router.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "trpc/codec/wire_code.h"
+
+namespace trpc::internal {
+
+Status Router::Add(Served served) {
+  auto owned = std::make_unique<const Served>(std::move(served));
+  auto routes = routes_;
+  for (const Method& method : owned->service->service_methods()) {
+    if (!routes.try_emplace(method.path, Route{method, owned.get()}).second) {
+      return {StatusCode::kAlreadyExists, fmt::format("the method \"{}\" has two handlers", method.path)};
+    }
+  }
+  routes_ = std::move(routes);
+  services_.push_back(std::move(owned));
+  return {};
+}
+
+const Route* Router::Find(std::string_view method) const {
+  auto found = routes_.find(absl::string_view(method.data(), method.size()));
+  if (found == routes_.end()) found = routes_.find("");
+  return found != routes_.end() ? &found->second : nullptr;
+}
+
+Status Router::Unknown(std::string_view method) const {
+  const bool has_service = std::ranges::any_of(services_, [method](const auto& served) {
+    return method.starts_with(fmt::format("/{}/", served->service->service_name()));
+  });
+  constexpr size_t kLongestQuote = 200;
+  const std::string_view missing = has_service ? "method" : "service";
+  return Status(StatusCode::kUnimplemented, fmt::format("{}: no such {}", method.substr(0, kLongestQuote), missing))
+      .WithWireCode(has_service ? wire_code::kNoMethod : wire_code::kNoService);
+}
+
+}  // namespace trpc::internal

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <absl/container/node_hash_map.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "trpc/config/config.h"
+#include "trpc/serve_options.h"
+#include "trpc/service.h"
+
+namespace trpc::internal {
+
+// A service as one entry serves it.
+struct Served {
+  std::shared_ptr<Service> service;
+  ServeOptions options;
+  Dispatch dispatch = Dispatch::kConcurrent;
+};
+
+struct Route {
+  Method method;
+  const Served* served = nullptr;
+};
+
+// Finds the handler for a method's name. It does not change once its server listens.
+class Router {
+ public:
+  // Fails, adding nothing, if a method already has a handler.
+  Status Add(Served served);
+
+  // Null if there is none.
+  const Route* Find(std::string_view method) const;
+  // Why Find found none.
+  Status Unknown(std::string_view method) const;
+
+  const std::vector<std::unique_ptr<const Served>>& services() const { return services_; }
+
+ private:
+  std::vector<std::unique_ptr<const Served>> services_;
+  absl::node_hash_map<std::string, Route> routes_;
+};
+
+}  // namespace trpc::internal

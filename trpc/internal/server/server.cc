@@ -1,0 +1,124 @@
+#include "trpc/internal/server/server.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <exception>
+#include <utility>
+
+#include "trpc/internal/server/server_connection.h"
+#include "trpc/runtime/net/internal/socket.h"
+
+namespace trpc::internal {
+
+Server::Server(ServiceConfig config, std::shared_ptr<const Protocol> protocol, Runtime& runtime, bool serial_services)
+    : config_(std::move(config)),
+      protocol_(std::move(protocol)),
+      runtime_(runtime),
+      serial_services_(serial_services),
+      dispatcher_(config_, runtime),
+      connections_(runtime.polling_groups().size()) {}
+
+Status Server::Add(std::shared_ptr<Service> service, ServeOptions options) {
+  Dispatch dispatch = config_.dispatch;
+  if (dispatch == Dispatch::kAuto) {
+    dispatch = serial_services_ ? Dispatch::kService : Dispatch::kConcurrent;
+    if (protocol_->exchanges_messages()) dispatch = Dispatch::kConnection;
+    if (options.key) dispatch = Dispatch::kKey;
+  }
+  if (dispatch == Dispatch::kKey && !options.key) {
+    return {StatusCode::kInvalidArgument, "\"dispatch: key\" needs a key function in the options of Serve"};
+  }
+  if (config_.dispatch_pin_keys && !runtime_.has_named_threads()) {
+    return {StatusCode::kInvalidArgument, "dispatch_pin_keys needs the separate or merge thread model"};
+  }
+  has_hooks_ |= options.on_open || options.on_close;
+  return router_.Add({std::move(service), std::move(options), dispatch});
+}
+
+Status Server::Bind() {
+  const Result<Address> wanted =
+      config_.unix_path.empty() ? Address::FromIp(config_.ip, config_.port) : Address::FromUnixPath(config_.unix_path);
+  if (!wanted.ok()) return wanted.status();
+  Result<Descriptor> socket = Listen(*wanted);
+  if (!socket.ok()) return std::move(socket).status().WithContext(fmt::format("listen on {}", wanted->ToString()));
+  bound_ = *std::move(socket);
+  address_ = LocalAddress(bound_);
+  return {};
+}
+
+void Server::Accept() {
+  listener_.emplace(*runtime_.polling_groups().front(), std::move(bound_), logger(),
+                    [this](Descriptor socket, Address peer) { OnAccept(std::move(socket), std::move(peer)); });
+}
+
+void Server::OnAccept(Descriptor socket, Address peer) {
+  std::unique_lock lock(mutex_);
+  if (config_.max_conn_num != 0 && connection_count_ >= config_.max_conn_num) {
+    lock.unlock();
+    return Complain(peer, "max_conn_num is reached");
+  }
+  // The group with the fewest, and among equals each in turn.
+  size_t place = last_id_ % connections_.size();
+  for (size_t index = 0; index < connections_.size(); ++index) {
+    if (connections_[index].size() < connections_[place].size()) place = index;
+  }
+  auto connection = std::make_shared<ServerConnection>(*this, *runtime_.polling_groups()[place], ++last_id_,
+                                                       std::move(socket), std::move(peer));
+  connections_[place].insert(connection.get());
+  ++connection_count_;
+  lock.unlock();
+  connection->Start();
+}
+
+void Server::Forget(ServerConnection& connection) {
+  const auto groups = runtime_.polling_groups();
+  const auto place = static_cast<size_t>(std::ranges::find(groups, &connection.group()) - groups.begin());
+  const std::lock_guard lock(mutex_);
+  connections_[place].erase(&connection);
+  if (--connection_count_ == 0) emptied_.notify_all();
+}
+
+void Server::Enter(Phase phase) {
+  if (phase == Phase::kDraining) {
+    close_by_ = After(std::chrono::seconds(1));
+    if (address_.family() == AF_UNIX) unlink(address_.unix_path().c_str());
+    bound_ = {};
+  }
+  phase_ = phase;
+  if (phase == Phase::kDraining && listener_) listener_->Close();
+  const std::lock_guard lock(mutex_);
+  for (const auto& group : connections_) {
+    for (ServerConnection* connection : group) connection->Notify();
+  }
+}
+
+bool Server::WaitUntilEmpty(TimePoint deadline) {
+  std::unique_lock lock(mutex_);
+  return emptied_.wait_until(lock, deadline, [this] { return connection_count_ == 0; });
+}
+
+void Server::RunHooks(std::function<void(const Connection&)> ServeOptions::* hook, const Connection& connection) const {
+  for (const auto& served : router_.services()) {
+    try {
+      if (served->options.*hook) (served->options.*hook)(connection);
+    } catch (const std::exception& exception) {
+      logger().Error("a connection hook threw, so the connection closes: {}", exception.what());
+      connection.Close();
+    } catch (...) {
+      logger().Error("a connection hook threw something that is not a std::exception, so the connection closes");
+      connection.Close();
+    }
+  }
+}
+
+void Server::Complain(const Address& peer, std::string_view cause) {
+  const TimePoint now = CoarseNow();
+  if (TimePoint next = next_complaint_;
+      now >= next && next_complaint_.compare_exchange_strong(next, now + std::chrono::seconds(1))) {
+    logger().Warning("closing the connection from {}: {}", peer.ToString(), cause);
+  }
+}
+
+}  // namespace trpc::internal

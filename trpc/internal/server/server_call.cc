@@ -1,0 +1,188 @@
+#include "trpc/internal/server/server_call.h"
+
+#include <algorithm>
+#include <exception>
+#include <utility>
+#include <variant>
+
+#include "trpc/codec/body.h"
+#include "trpc/codec/wire_code.h"
+#include "trpc/internal/limit.h"
+#include "trpc/internal/server/messages.h"
+#include "trpc/internal/server/server.h"
+#include "trpc/internal/server/server_connection.h"
+#include "trpc/runtime/internal/worker.h"
+
+namespace trpc::internal {
+
+void ServerCall::Recycle() {
+  request_.Clear();
+  reply_.Clear();
+  ObjectPool<ServerCall>::Put(this);
+}
+
+void ServerCall::Admit(ServerConnection& connection, const Route& route, TimePoint arrival) {
+  connection_ = &connection;
+  route_ = &route;
+  size_ = request_.body.size() + request_.attachment.size() + request_.text.size();
+  // Nobody could be told that a one-way call was dropped, so it never is.
+  if (request_.one_way) {
+    deadline_ = start_by_ = kNever;
+    return;
+  }
+  const ServiceConfig& config = connection.server().config();
+  const TimePoint callers = config.disable_request_timeout ? kNever : Limit(arrival, request_.timeout);
+  deadline_ = std::min(callers, Limit(arrival, config.timeout));
+  callers_deadline_ = deadline_ == callers;
+  start_by_ = std::min(deadline_, Limit(arrival, config.queue_timeout));
+}
+
+void ServerCall::ReadyReply(Status status) {
+  reply_.id = request_.id;
+  reply_.format = request_.format;
+  reply_.codec_state = request_.codec_state;
+  if (status.ok()) return;
+  reply_.status = std::move(status);
+  reply_.body.Clear();
+  reply_.attachment.Clear();
+}
+
+void ServerCall::Run() noexcept {
+  Worker& worker = *Worker::Current();
+  worker.fibers().set_label(route_->method.path.empty() ? "a raw handler" : route_->method.path.c_str());
+  if (connection_->HoldIfCongested(*this)) [[unlikely]] {
+    return;
+  }
+  Status status = CheckStart();
+  if (status.ok() && !worker.fibers().ReserveSpare()) [[unlikely]] {
+    status = Status(StatusCode::kResourceExhausted, "the server has no stack left for another handler").WithNotRun();
+  }
+  if (status.ok()) status = Parse();
+  if (!status.ok()) return End(std::move(status));
+  stage_ == Stage::kFindingKey ? FindKey() : Invoke();
+}
+
+inline Status ServerCall::CheckStart() {
+  if (!request_.one_way && connection_->closed()) return {StatusCode::kCancelled, "the connection is closed"};
+  if (!HasPassed(start_by_)) [[likely]] {
+    return {};
+  }
+  if (HasPassed(deadline_)) return Expired();
+  return Status(StatusCode::kDeadlineExceeded, "the call waited longer than queue_timeout")
+      .WithWireCode(wire_code::kServerTimeout);
+}
+
+inline Status ServerCall::Parse() {
+  if (route_->method.request_prototype == nullptr || messages_ != nullptr) return {};
+  messages_ = &Messages::Take(route_->method, request_.body.size());
+  const size_t max_size = connection_->server().config().max_packet_size;
+  Status status = ReadBody(request_.body, request_.format, max_size, messages_->request());
+  message_bytes_ = request_.body.size();
+  // A handler that waits should not keep the block that it shares with other calls.
+  request_.body.Clear();
+  if (!status.ok()) return std::move(status).WithWireCode(wire_code::kServerDecode);
+  return {};
+}
+
+void ServerCall::FindKey() {
+  uint64_t key = 0;
+  try {
+    key = route_->served->options.key(messages_ != nullptr ? KeyedCall{*this, &messages_->request(), nullptr}
+                                                           : KeyedCall{*this, nullptr, &request_.body});
+  } catch (...) {
+    return End(Threw());
+  }
+  // The connection's next call still waits until Run has returned, which keeps the order.
+  Job::Finish();
+  connection_->server().dispatcher().SubmitWaiting(key, *this, connection_->handlers());
+}
+
+inline void ServerCall::Invoke() {
+  const Method& method = route_->method;
+  Service& service = *route_->served->service;
+  Status status;
+  try {
+    if (const auto* blocking = std::get_if<Method::Handler<Status>>(&method.handler)) [[likely]] {
+      status = (*blocking)(service, *this, messages_->request(), messages_->reply());
+    } else if (const auto* raw = std::get_if<Method::RawHandler>(&method.handler)) {
+      status = (*raw)(*this, request_.body, reply_.body);
+    } else {
+      const auto async = std::get<Method::Handler<Future<Status>>>(method.handler);
+      Future<Status> future = async(service, *this, messages_->request(), messages_->reply());
+      if (!future.valid()) throw BrokenPromise();
+      if (!future.ready()) {
+        std::move(future).OnReady([this](Future<Status> done) {
+          Status outcome;
+          try {
+            outcome = std::move(done).Get();
+          } catch (...) {
+            outcome = Threw();
+          }
+          Answer(std::move(outcome));
+        });
+        return;
+      }
+      status = std::move(future).Get();
+    }
+  } catch (...) {
+    status = Threw();
+  }
+  Answer(std::move(status));
+}
+
+inline void ServerCall::Answer(Status status) {
+  if (HasPassed(deadline_)) [[unlikely]] {
+    return End(Expired());
+  }
+  End(status.ok() ? Serialize() : std::move(status).Relayed());
+}
+
+inline Status ServerCall::Serialize() {
+  if (messages_ == nullptr) return {};
+  const google::protobuf::Message& reply = messages_->reply();
+  if (request_.one_way) {
+    message_bytes_ += reply.ByteSizeLong();
+    return {};
+  }
+  Status status = WriteBody(reply, request_.format, reply_.body);
+  if (!status.ok()) return std::move(status).WithWireCode(wire_code::kServerEncode);
+  message_bytes_ += request_.format.compression == Compression::kNone ? reply_.body.size() : reply.ByteSizeLong();
+  return {};
+}
+
+inline void ServerCall::End(Status status) {
+  if (messages_ != nullptr) {
+    std::exchange(messages_, nullptr)->Return(status.ok() ? message_bytes_ : Messages::kUnknownSize);
+  }
+  ReadyReply(std::move(status));
+  if (stage_ == Stage::kTask) {
+    Worker::Current()->LeaveUserCode();
+    return connection_->Reply(*this);
+  }
+  // The reply is queued before the key's next call can start, so that replies keep the order too.
+  const Job::Finisher finisher(*this);
+  connection_->Reply(*this);
+}
+
+Status ServerCall::Expired() const {
+  if (callers_deadline_) {
+    return Status(StatusCode::kDeadlineExceeded, "the caller's deadline passed")
+        .WithWireCode(wire_code::kCallerDeadline);
+  }
+  return Status(StatusCode::kDeadlineExceeded, "the service's timeout passed").WithWireCode(wire_code::kServerTimeout);
+}
+
+Status ServerCall::Threw() const {
+  const Logger& logger = connection_->server().logger();
+  try {
+    throw;
+  } catch (const std::exception& exception) {
+    logger.Error("the handler of {} threw: {}", method(), exception.what());
+  } catch (...) {
+    logger.Error("the handler of {} threw something that is not a std::exception", method());
+  }
+  // The exception's text stays in the log: it was not written for the caller.
+  return Status(StatusCode::kInternal, "the handler threw an exception").WithWireCode(wire_code::kServerException);
+}
+
+}  // namespace trpc::internal

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "trpc/internal/server/router.h"
+#include "trpc/runtime/actor/keyed_queue.h"
+#include "trpc/runtime/internal/pool.h"
+#include "trpc/runtime/task.h"
+#include "trpc/server_context.h"
+
+namespace trpc::internal {
+
+class Messages;
+
+// What a server connection's outbox holds.
+struct Outgoing {
+  enum class Kind : uint8_t {
+    kReply,
+    // A call that did not start, because too much output is unsent.
+    kHeldCall,
+    kPush,
+  };
+
+  Outgoing* next_in_outbox = nullptr;
+  Kind kind = Kind::kReply;
+  // What it has added to the connection's count of unsent bytes.
+  size_t counted = 0;
+};
+
+// One request, from its frame to its reply. The holder of the connection's claim fills it and queues it; as a task it
+// parses, calls the handler and serializes; then it goes through the outbox, once, and the holder frames and recycles
+// it.
+class ServerCall final : public ServerContext, public Task, public KeyedQueue::Job, public Outgoing, public PoolItem {
+ public:
+  static ServerCall& Take() { return *ObjectPool<ServerCall>::Take(); }
+  void Recycle();
+
+  Frame& request() { return request_; }
+  Frame& reply() { return reply_; }
+  // The bytes of input that it holds, which count against the connection's limit.
+  size_t size() const { return size_; }
+  const Route& route() const { return *route_; }
+
+  void Admit(ServerConnection& connection, const Route& route, TimePoint arrival);
+  // Addresses reply() to the request. An error replaces its body and attachment.
+  void ReadyReply(Status status);
+
+  // Where it runs, and as what.
+  enum class Stage : uint8_t { kTask, kFindingKey, kJob };
+  void Place(Stage stage, Executor& executor) {
+    stage_ = stage;
+    executor_ = &executor;
+  }
+  Executor& executor() const { return *executor_; }
+  // Whether holding it back holds up other connections' calls too.
+  bool holds_others() const { return stage_ == Stage::kJob; }
+
+  void Run() noexcept override;
+
+ private:
+  Status CheckStart();
+  Status Parse();
+  void FindKey();
+  void Invoke();
+  Status Serialize();
+  // The handler has ended, or will not run.
+  void Answer(Status status);
+  void End(Status status);
+  Status Expired() const;
+  // From a catch block.
+  Status Threw() const;
+
+  const Route* route_ = nullptr;
+  Executor* executor_ = nullptr;
+  Messages* messages_ = nullptr;
+  TimePoint start_by_;
+  size_t size_ = 0;
+  size_t message_bytes_ = 0;
+  Stage stage_ = Stage::kTask;
+  bool callers_deadline_ = false;
+};
+
+}  // namespace trpc::internal

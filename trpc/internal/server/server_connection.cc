@@ -1,0 +1,268 @@
+// The path of calls through a server connection. Its opening, timing and closing are in server_connection_life.cc.
+
+#include "trpc/internal/server/server_connection.h"
+
+#include <string>
+#include <utility>
+
+#include "trpc/codec/wire_code.h"
+#include "trpc/internal/server/server.h"
+#include "trpc/runtime/internal/worker.h"
+#include "trpc/runtime/net/internal/socket.h"
+
+namespace trpc::internal {
+namespace {
+
+// Of one connection, from being read until being answered.
+constexpr uint32_t kMaxCalls = 16'384;
+constexpr size_t kMaxCallBytes = size_t{32} << 20;
+// Calls that all go to one queue are not held back once in it, where that would hold up others. Few are let in instead.
+constexpr uint32_t kMaxSerialCalls = 64;
+// Smaller replies are bounded by kMaxCalls, and spare the shared counter.
+constexpr size_t kSmallestCounted = 1024;
+
+bool IsSerial(const Route& route) {
+  return route.served->dispatch == Dispatch::kConnection || route.served->dispatch == Dispatch::kService;
+}
+
+}  // namespace
+
+struct ServerConnection::PushedMessage : Outgoing, Pooled {
+  std::string method;
+  Buffer body;
+};
+
+ServerConnection::ServerConnection(Server& server, Group& group, uint64_t id, Descriptor socket, Address peer)
+    : server_(server),
+      send_capacity_(server.config().send_queue_capacity),
+      exchanges_messages_(server.protocol().exchanges_messages()),
+      max_calls_(kMaxCalls),
+      codec_(server.protocol().NewServerCodec({.max_frame_size = server.config().max_packet_size})),
+      transport_(group, *this),
+      unattached_(std::move(socket)),
+      id_(id),
+      peer_(std::move(peer)) {}
+
+Executor& ServerConnection::handlers() const { return group().handlers(); }
+
+void ServerConnection::Reply(ServerCall& call) {
+  const size_t size = call.reply().body.size() + call.reply().attachment.size();
+  Hand(call, Outgoing::Kind::kReply, size < kSmallestCounted ? 0 : size);
+}
+
+bool ServerConnection::Hold(ServerCall& call) {
+  return !IsSerial(call.route()) && !closed() && Hand(call, Outgoing::Kind::kHeldCall, 0);
+}
+
+Status ServerConnection::Push(std::string_view method, Buffer body) {
+  if (!exchanges_messages_) return {StatusCode::kUnimplemented, "this protocol lets a server send only replies"};
+  if (!closed()) {
+    if (unsent_.load(std::memory_order_relaxed) / 2 > send_capacity_) {
+      return {StatusCode::kResourceExhausted, "the peer is not reading what was sent before"};
+    }
+    auto message = std::make_unique<PushedMessage>();
+    message->method = method;
+    message->body = std::move(body);
+    if (Hand(*message, Outgoing::Kind::kPush, sizeof(PushedMessage) + message->body.size())) {
+      std::ignore = message.release();
+      return {};
+    }
+  }
+  return {StatusCode::kUnavailable, "the connection is closed"};
+}
+
+inline bool ServerConnection::Hand(Outgoing& outgoing, Outgoing::Kind kind, size_t counted) {
+  outgoing.kind = kind;
+  outgoing.counted = counted;
+  if (counted != 0) unsent_.fetch_add(counted, std::memory_order_relaxed);
+  IoSlot& slot = transport_.slot();
+  const auto pushed = outbox_.Push(outgoing);
+  if (pushed == Outbox<Outgoing>::Pushed::kFirst) slot.Notify(kNotice, Lane::kOutput);
+  return pushed != Outbox<Outgoing>::Pushed::kRefused;
+}
+
+void ServerConnection::OnEvents(uint32_t events) {
+  transport_.Note(events);
+  // Read first, so that what was sent before the request to close is collected below.
+  if (close_requested_.load(std::memory_order_acquire)) transport_.EndInput();
+  outbox_.TakeAll([this](Outgoing& outgoing) { Collect(outgoing); });
+  if (!closed()) {
+    if (Status status = Exchange(events); !status.ok() || IsDone()) Close(status);
+  }
+  if (!closed()) return;
+  ResumeCalls();
+  if (calls_ == 0 && !opening_) {
+    outbox_.Seal([this](Outgoing& outgoing) { Collect(outgoing); });
+    Finish();
+  }
+}
+
+inline void ServerConnection::Collect(Outgoing& outgoing) {
+  collected_ += outgoing.counted;
+  if (outgoing.kind == Outgoing::Kind::kPush) {
+    const std::unique_ptr<PushedMessage> message(static_cast<PushedMessage*>(&outgoing));
+    if (closed()) return;
+    Frame frame;
+    frame.one_way = true;
+    frame.format.content_type = ContentType::kRaw;
+    frame.method = message->method;
+    frame.body = std::move(message->body);
+    if (const Status status = codec_->Encode(frame, transport_.BeginOutput()); !status.ok()) {
+      server_.logger().Error("cannot send message {} to {}: {}", frame.method, peer_.ToString(), status.message());
+    }
+    return;
+  }
+  auto& call = static_cast<ServerCall&>(outgoing);
+  if (outgoing.kind == Outgoing::Kind::kHeldCall) [[unlikely]] {
+    if (call.holds_others() && holds_others_since_ == kNever) holds_others_since_ = Clock::now();
+    return held_.Push(call);
+  }
+  call_bytes_ -= call.size();
+  if (--calls_ == 0) active_ = CoarseNow();
+  EncodeReply(call);
+}
+
+inline void ServerConnection::EncodeReply(ServerCall& call) {
+  if (!call.request().one_way && !closed()) {
+    if (Status status = codec_->Encode(call.reply(), transport_.BeginOutput()); !status.ok()) [[unlikely]] {
+      call.reply().metadata.Clear();
+      call.ReadyReply(std::move(status).WithWireCode(wire_code::kServerEncode));
+      std::ignore = codec_->Encode(call.reply(), transport_.output());
+    }
+  } else if (!call.reply().status.ok()) {
+    server_.logger().Debug("{} failed with nobody to tell: {}", call.method(), call.reply().status.message());
+  }
+  call.Recycle();
+}
+
+inline Status ServerConnection::Exchange(uint32_t events) {
+  if (unattached_.valid()) [[unlikely]] {
+    if (Status status = Open(); !status.ok()) return status;
+  }
+  if ((events & kAlarm) != 0 || holds_others_since_ != kNever) [[unlikely]] {
+    if (Status status = CheckTimes(); !status.ok()) return status;
+  }
+  if (Status status = Flush(); !status.ok()) return status;
+  if (!held_.empty() || unsubmitted_ != nullptr) ResumeCalls();
+  if ((transport_.readable() || undecoded_) && MayRead()) return Read();
+  // Reading would report a reset, but it has ended or is paused.
+  return (events & kHangup) != 0 ? TakeError(transport_.socket()) : Status();
+}
+
+inline Status ServerConnection::Flush() {
+  Buffer& output = transport_.output();
+  codec_->Flush(output);
+  const size_t before = output.size();
+  if (before == 0 && collected_ == 0) return {};
+  Status status = transport_.Send();
+  if (output.size() < before && calls_ == held_.size() && next_heartbeat_ == kNever) active_ = CoarseNow();
+  if (collected_ != output.size()) {
+    unsent_.fetch_add(output.size() - collected_, std::memory_order_relaxed);
+    collected_ = output.size();
+  }
+  return status;
+}
+
+void ServerConnection::ResumeCalls() {
+  if (unsubmitted_ != nullptr) {
+    server_.dispatcher().CancelWait(*unsubmitted_, queues_, *this);
+    Submit(*std::exchange(unsubmitted_, nullptr));
+  }
+  if (held_.empty() || (congested() && !closed())) return;
+  // A few at a time, since the first may fill the output again and send the rest straight back.
+  constexpr size_t kResumedAtOnce = 32;
+  for (TaskList calls = held_.PopUpTo(kResumedAtOnce); !calls.empty();) {
+    auto& call = static_cast<ServerCall&>(*calls.Pop());
+    call.executor().Post(call);
+  }
+  holds_others_since_ = kNever;
+  if (!held_.empty()) Notify();
+}
+
+inline bool ServerConnection::MayRead() const {
+  return calls_ < max_calls_ && call_bytes_ < kMaxCallBytes && unsubmitted_ == nullptr && !congested() &&
+         !opening_.load(std::memory_order_acquire);
+}
+
+inline Status ServerConnection::Read() {
+  // A large frame is read on while it is in the cache, but not for so long that other connections notice.
+  constexpr int kMostReads = 8;
+  bool found = undecoded_ && DecodeCalls();
+  for (int reads = 0; !found && transport_.readable() && reads < kMostReads; ++reads) {
+    if (Status status = transport_.Receive(); !status.ok()) return status;
+    found = DecodeCalls();
+  }
+  if (!transport_.readable() && !transport_.input().empty()) transport_.input().Compact();
+  // Refusals, and the codec's own answers.
+  if (Status status = Flush(); !status.ok()) return status;
+  if ((undecoded_ || transport_.readable()) && MayRead()) Notify();
+  return {};
+}
+
+inline bool ServerConnection::DecodeCalls() {
+  Buffer& input = transport_.input();
+  const TimePoint now = active_ = Clock::now();
+  Group& handlers = group().handlers();
+  TaskList batch;
+  bool found = false;
+  undecoded_ = false;
+  while (!input.empty()) {
+    if (!MayRead()) {
+      undecoded_ = true;
+      break;
+    }
+    ServerCall& call = ServerCall::Take();
+    const Result<bool> decoded = codec_->Decode(input, call.request());
+    if (!decoded.ok() || !*decoded) {
+      call.Recycle();
+      if (decoded.ok()) break;
+      // The calls before the fault are still answered.
+      server_.Complain(peer_, decoded.status().message());
+      transport_.EndInput();
+      break;
+    }
+    found = true;
+    if (Status refusal = CheckAdmission(call.request(), now); !refusal.ok()) [[unlikely]] {
+      // There are no streams here: opening one is refused, and its later frames are dropped.
+      call.request().one_way |= call.request().kind != Frame::Kind::kUnary && call.request().kind != Frame::Kind::kOpen;
+      call.reply().kind = call.request().kind;
+      call.ReadyReply(std::move(refusal));
+      EncodeReply(call);
+      continue;
+    }
+    call.Admit(*this, *last_route_, now);
+    ++calls_;
+    call_bytes_ += call.size();
+    if (server_.dispatcher().IsPlain(last_route_->served->dispatch)) {
+      call.Place(ServerCall::Stage::kTask, handlers);
+      batch.Push(call);
+    } else {
+      Submit(call);
+    }
+  }
+  if (!batch.empty()) handlers.Post(batch, Worker::Current());
+  return found;
+}
+
+inline Status ServerConnection::CheckAdmission(const Frame& request, TimePoint now) {
+  if (!request.status.ok()) return request.status;
+  if (request.kind != Frame::Kind::kUnary) {
+    return Status(StatusCode::kUnimplemented, "this server has no streams").WithWireCode(wire_code::kNoMethod);
+  }
+  // The sender of a one-way call cannot be told to try elsewhere, so those already on their way are still run.
+  if (server_.phase() != Server::Phase::kServing && (!request.one_way || now > server_.close_by())) {
+    return Status(StatusCode::kUnavailable, "the server is stopping").WithNotRun();
+  }
+  if (last_route_ == nullptr || last_route_->method.path != request.method) {
+    last_route_ = server_.router().Find(request.method);
+    if (last_route_ == nullptr) return server_.router().Unknown(request.method);
+    max_calls_ = IsSerial(*last_route_) ? kMaxSerialCalls : kMaxCalls;
+  }
+  return {};
+}
+
+void ServerConnection::Submit(ServerCall& call) {
+  if (!server_.dispatcher().Submit(call, id_, queues_, handlers(), *this)) unsubmitted_ = &call;
+}
+
+}  // namespace trpc::internal

@@ -1,0 +1,109 @@
+#pragma once
+
+// One accepted connection. Under its claim it turns input into calls, and what comes back through the outbox into
+// output. It lives until its socket is closed and every call has come back, so calls need no reference to it.
+//
+// It stops reading while it has too many calls, too many bytes of requests, a call for a full queue, or too much
+// unsent output. Unsent output also keeps queued calls from starting.
+
+#include <any>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <stop_token>
+
+#include "trpc/codec/codec.h"
+#include "trpc/internal/server/dispatcher.h"
+#include "trpc/internal/server/server_call.h"
+#include "trpc/runtime/net/address.h"
+#include "trpc/runtime/net/internal/outbox.h"
+#include "trpc/runtime/net/internal/transport.h"
+
+namespace trpc::internal {
+
+class Server;
+
+class ServerConnection final : public std::enable_shared_from_this<ServerConnection>, IoHandler, RoomWaiter {
+ public:
+  ServerConnection(Server& server, Group& group, uint64_t id, Descriptor socket, Address peer);
+  void Start();
+
+  // For any thread.
+
+  Server& server() const { return server_; }
+  Group& group() const { return transport_.slot().group(); }
+  Executor& handlers() const;
+  uint64_t id() const { return id_; }
+  const Address& peer() const { return peer_; }
+  std::any& application_state() { return application_state_; }
+  std::stop_token cancellation() const { return cancellation_.get_token(); }
+  bool closed() const { return closed_.load(std::memory_order_relaxed); }
+
+  void Notify() const { transport_.slot().Notify(kNotice, Lane::kOutput); }
+  void RequestClose();
+  Status Push(std::string_view method, Buffer body);
+  // These give the call back. It and the connection may be gone when they return.
+  void Reply(ServerCall& call);
+  bool HoldIfCongested(ServerCall& call) { return congested() && Hold(call); }
+
+ private:
+  struct PushedMessage;
+
+  bool congested() const { return unsent_.load(std::memory_order_relaxed) > send_capacity_; }
+  bool Hold(ServerCall& call);
+  // Whether the outbox took it.
+  bool Hand(Outgoing& outgoing, Outgoing::Kind kind, size_t counted);
+  void OnRoom() noexcept override { Notify(); }
+
+  // For the holder of the claim.
+
+  void OnEvents(uint32_t events) override;
+  Status Open();
+  void Collect(Outgoing& outgoing);
+  void EncodeReply(ServerCall& call);
+  Status Exchange(uint32_t events);
+  Status Flush();
+  void ResumeCalls();
+  bool MayRead() const;
+  Status Read();
+  // Whether it found any frame.
+  bool DecodeCalls();
+  Status CheckAdmission(const Frame& request, TimePoint now);
+  void Submit(ServerCall& call);
+  Status CheckTimes();
+  bool IsDone();
+  void Close(const Status& cause);
+  void Finish();
+
+  Server& server_;
+  Outbox<Outgoing> outbox_;
+  std::atomic<size_t> unsent_ = 0;  // In the outbox, of large replies and of pushes, and in the output.
+  const size_t send_capacity_;
+  std::atomic<bool> closed_ = false;
+  std::atomic<bool> close_requested_ = false;
+  std::atomic<bool> opening_ = false;  // The open hook has not returned yet.
+  bool undecoded_ = false;             // A limit stopped the decoding, so the input may hold whole frames.
+  const bool exchanges_messages_;
+  uint32_t calls_ = 0;
+  uint32_t max_calls_;
+  size_t call_bytes_ = 0;
+  size_t collected_ = 0;  // The part of `unsent_` that stands for the output.
+  std::unique_ptr<Codec> codec_;
+  const Route* last_route_ = nullptr;
+  ServerCall* unsubmitted_ = nullptr;  // Its queue was full.
+  TimePoint active_;
+  Transport transport_;
+
+  TaskList held_;
+  TimePoint holds_others_since_ = kNever;
+  TimePoint next_heartbeat_ = kNever;
+  Dispatcher::Queues queues_;
+  Descriptor unattached_;
+  const uint64_t id_;
+  const Address peer_;
+  std::stop_source cancellation_;
+  std::any application_state_;
+  std::shared_ptr<ServerConnection> self_;
+};
+
+}  // namespace trpc::internal

@@ -1,0 +1,102 @@
+// How a server connection opens, keeps time and closes.
+
+#include <algorithm>
+#include <utility>
+
+#include "trpc/internal/server/server.h"
+#include "trpc/internal/server/server_connection.h"
+#include "trpc/runtime/spawn.h"
+
+namespace trpc::internal {
+
+void ServerConnection::Start() {
+  self_ = shared_from_this();
+  transport_.slot().Queue(Lane::kInput);
+}
+
+Status ServerConnection::Open() {
+  active_ = Clock::now();
+  if (const auto interval = server_.config().heartbeat_interval; interval.count() > 0) {
+    next_heartbeat_ = active_ + interval;
+  }
+  if (server_.has_hooks()) {
+    opening_ = true;
+    Spawn(handlers(), [self = self_] {
+      self->server_.RunHooks(&ServeOptions::on_open, Connection(self));
+      self->opening_ = false;
+      self->Notify();
+    });
+  }
+  if (Status status = transport_.Attach(std::move(unattached_)); !status.ok()) return status;
+  return CheckTimes();
+}
+
+Status ServerConnection::CheckTimes() {
+  const ServiceConfig& config = server_.config();
+  const TimePoint now = Clock::now();
+  if (now >= next_heartbeat_) {
+    if (transport_.output().empty()) codec_->EncodeHeartbeat(transport_.output());
+    next_heartbeat_ = now + config.heartbeat_interval;
+  }
+  transport_.AlarmBy(next_heartbeat_);
+  if (config.idle_time.count() > 0) {
+    // The server's own slowness is not the peer's idleness, but calls that wait for the peer to read are.
+    if (calls_ > held_.size() || opening_) active_ = now;
+    // Activity is noted on the coarse clock, which may be a tick behind.
+    const TimePoint idle_at = active_ + config.idle_time + std::chrono::milliseconds(10);
+    if (now >= idle_at) return {StatusCode::kDeadlineExceeded, "it was idle for idle_time"};
+    transport_.AlarmBy(idle_at);
+  }
+  if (holds_others_since_ != kNever) {
+    constexpr std::chrono::seconds kLongestHoldUp(2);
+    if (now >= holds_others_since_ + kLongestHoldUp) {
+      server_.Complain(peer_, "it does not read its replies, and other connections' calls wait behind its own");
+      return {StatusCode::kResourceExhausted, "it does not read its replies"};
+    }
+    transport_.AlarmBy(holds_others_since_ + kLongestHoldUp);
+  }
+  return {};
+}
+
+void ServerConnection::RequestClose() {
+  close_requested_ = true;
+  if (!closed()) Notify();
+}
+
+bool ServerConnection::IsDone() {
+  const Server::Phase phase = server_.phase();
+  if (phase == Server::Phase::kAborting) return true;
+  if (calls_ > 0 || !transport_.output().empty() || opening_) return false;
+  if (transport_.ended()) return !undecoded_;
+  if (phase == Server::Phase::kServing) return false;
+  // A call that crossed the close would fail with no way to know whether it ran. So a busy client has a moment in which
+  // its calls are refused instead.
+  constexpr std::chrono::milliseconds kQuiet(30);
+  const TimePoint close_at = std::min(active_ + kQuiet, server_.close_by());
+  transport_.AlarmBy(close_at);
+  return HasPassed(close_at);
+}
+
+void ServerConnection::Close(const Status& cause) {
+  if (!cause.ok()) server_.logger().Debug("closing the connection from {}: {}", peer_.ToString(), cause.message());
+  closed_ = true;
+  transport_.Detach();
+  // Stopping runs callbacks, which are user code.
+  if (calls_ > 0) Spawn(handlers(), [source = cancellation_]() mutable { source.request_stop(); });
+}
+
+void ServerConnection::Finish() {
+  transport_.Close();
+  codec_.reset();
+  queues_.handlers.reset();
+  queues_.finding_keys.reset();
+  const std::shared_ptr<ServerConnection> self = std::move(self_);
+  if (!server_.has_hooks() && !application_state_.has_value()) return server_.Forget(*this);
+  Spawn(handlers(), [self] {
+    self->server_.RunHooks(&ServeOptions::on_close, Connection(self));
+    self->application_state_.reset();
+    self->server_.Forget(*self);
+  });
+}
+
+}  // namespace trpc::internal

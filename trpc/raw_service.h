@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "trpc/service.h"
+
+namespace trpc {
+
+// A service whose handlers take and give bodies as they are on the wire: unparsed, uncopied and still compressed.
+class RawService final : public Service {
+ public:
+  // `name` finds the config entry, as a proto service's name does.
+  explicit RawService(std::string name) : Service(std::move(name), {}) {}
+
+  // Before the service is served.
+  void On(std::string method, Method::RawHandler handler) {
+    AddServiceMethod({.path = std::move(method), .handler = std::move(handler)});
+  }
+  // For every method that has no other handler on the same entry.
+  void OnAny(Method::RawHandler handler) { On({}, std::move(handler)); }
+};
+
+}  // namespace trpc

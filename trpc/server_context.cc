@@ -1,0 +1,41 @@
+#include "trpc/server_context.h"
+
+#include <absl/strings/match.h>
+
+#include <algorithm>
+#include <array>
+
+#include "trpc/internal/server/server_connection.h"
+
+namespace trpc {
+namespace {
+
+bool IsCredential(std::string_view key) {
+  constexpr std::array<std::string_view, 3> kCredentials = {"authorization", "proxy-authorization", "cookie"};
+  return std::ranges::any_of(kCredentials, [key](std::string_view name) {
+    return absl::EqualsIgnoreCase({key.data(), key.size()}, {name.data(), name.size()});
+  });
+}
+
+}  // namespace
+
+const Address& ServerContext::peer() const { return connection_->peer(); }
+
+Connection ServerContext::connection() const { return Connection(connection_->shared_from_this()); }
+
+// Nobody waits for a one-way call, so its sender's leaving does not cancel it.
+std::stop_token ServerContext::cancellation() const {
+  return one_way() ? std::stop_token() : connection_->cancellation();
+}
+
+bool ServerContext::IsCancelled() const { return (!one_way() && connection_->closed()) || HasPassed(deadline_); }
+
+CallOptions ServerContext::Child() const {
+  CallOptions options{.deadline = deadline_, .cancellation = cancellation()};
+  for (const auto [key, value] : metadata()) {
+    if (!IsCredential(key)) options.metadata.Add(key, value);
+  }
+  return options;
+}
+
+}  // namespace trpc

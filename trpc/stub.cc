@@ -1,0 +1,80 @@
+#include "trpc/stub.h"
+
+#include "trpc/codec/body.h"
+#include "trpc/codec/wire_code.h"
+#include "trpc/internal/client/client_call.h"
+#include "trpc/internal/client/cluster.h"
+
+namespace trpc {
+namespace {
+
+using internal::ClientCall;
+using internal::Cluster;
+
+ClientCall::Pointer NewCall(const Cluster& cluster, std::string_view method, const google::protobuf::Message& request,
+                            const CallOptions& options) {
+  ClientCall::Pointer call = cluster.NewCall(method, options);
+  if (!call->frame.status.ok()) return call;
+  if (Status status = WriteBody(request, call->frame.format, call->frame.body); !status.ok()) {
+    call->Fail(std::move(status).WithWireCode(wire_code::kClientEncode).WithNotRun());
+  }
+  return call;
+}
+
+ClientCall::Pointer NewCall(const Cluster& cluster, std::string_view method, Buffer request,
+                            const CallOptions& options) {
+  ClientCall::Pointer call = cluster.NewCall(method, options);
+  call->frame.body = std::move(request);
+  return call;
+}
+
+// Leaves `call` null if it is one-way and the connection has taken it over.
+Status Await(Cluster& cluster, ClientCall::Pointer& call, const CallOptions& options,
+             google::protobuf::Message* reply) {
+  internal::Waiter waiter;
+  call->waiter = &waiter;
+  if (!cluster.Start(*call, options.routing_key)) {
+    std::ignore = call.release();
+    return {};
+  }
+  waiter.Park();
+  return call->Conclude(reply);
+}
+
+Status SendOneWay(Cluster& cluster, ClientCall::Pointer call, const CallOptions& options) {
+  call->frame.one_way = true;
+  call->extras = nullptr;
+  return Await(cluster, call, options, nullptr);
+}
+
+}  // namespace
+
+Status Stub::Call(std::string_view method, const google::protobuf::Message& request, google::protobuf::Message& reply,
+                  const CallOptions& options) const {
+  ClientCall::Pointer call = NewCall(*cluster_, method, request, options);
+  return Await(*cluster_, call, options, &reply);
+}
+
+Result<Buffer> Stub::CallRaw(std::string_view method, Buffer request, const CallOptions& options) const {
+  ClientCall::Pointer call = NewCall(*cluster_, method, std::move(request), options);
+  if (Status status = Await(*cluster_, call, options, nullptr); !status.ok()) return status;
+  return std::move(call->frame.body);
+}
+
+Status Stub::Send(std::string_view method, const google::protobuf::Message& request, const CallOptions& options) const {
+  return SendOneWay(*cluster_, NewCall(*cluster_, method, request, options), options);
+}
+
+Status Stub::SendRaw(std::string_view method, Buffer request, const CallOptions& options) const {
+  return SendOneWay(*cluster_, NewCall(*cluster_, method, std::move(request), options), options);
+}
+
+void Stub::Start(std::string_view method, const google::protobuf::Message& request, const CallOptions& options,
+                 std::unique_ptr<internal::AsyncReply> reply) const {
+  ClientCall& call = *NewCall(*cluster_, method, request, options).release();
+  call.async_reply = std::move(reply);
+  call.resume = internal::ResumePoint::Here();
+  cluster_->Start(call, options.routing_key);
+}
+
+}  // namespace trpc
