@@ -5,6 +5,9 @@ foreach(server IN ITEMS echo_server forward_server)
   target_link_libraries(${server} PRIVATE trpc_hello_proto)
 endforeach()
 
+trpc_program(tlv_echo_server tlv_echo_server.cc)
+target_link_libraries(tlv_echo_server PRIVATE trpc)
+
 file(GLOB sources CONFIGURE_DEPENDS micro/*.cc)
 if(sources)
   find_package(benchmark CONFIG REQUIRED)

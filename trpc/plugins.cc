@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "trpc/codec/tlv/protocol.h"
 #include "trpc/codec/trpc/protocol.h"
 #include "trpc/config/internal/messages.h"
 #include "trpc/config/internal/schema.h"
@@ -22,6 +23,8 @@ std::vector<std::string> NamesOf(const Map& map) {
 
 Plugins::Plugins() {
   AddProtocol("trpc", std::make_shared<TrpcProtocol>());
+  AddProtocol("tlv", std::make_shared<TlvProtocol>(TlvFraming::kIdLengthBigEndian));
+  AddProtocol("ltv_little_endian", std::make_shared<TlvProtocol>(TlvFraming::kLengthIdLittleEndian));
   internal::AddBuiltInThreadModels(*this);
 }
 

@@ -60,6 +60,8 @@ class Service {
   // The proto's full name for it, such as "helloworld.Greeter".
   const std::string& service_name() const { return name_; }
   std::span<const Method> service_methods() const { return methods_; }
+  // Whether it can be served only on a protocol that exchanges messages.
+  virtual bool service_exchanges_messages() const { return false; }
 
  protected:
   Service(std::string name, std::vector<Method> methods) : name_(std::move(name)), methods_(std::move(methods)) {}

@@ -56,15 +56,21 @@ class TlvCodec final : public Codec {
     }
     if (frame.body.size() > UINT32_MAX) return {StatusCode::kResourceExhausted, "a TLV payload must be under 4 GiB"};
 
-    Header header;
-    header.id = *id;
-    header.length = static_cast<uint32_t>(frame.body.size());
-    output.Append({reinterpret_cast<const char*>(&header), sizeof header});
+    WriteHeader(*id, static_cast<uint32_t>(frame.body.size()), output);
     output.Append(std::move(frame.body));  // Copies a small body and links a large one.
     return {};
   }
 
+  void EncodeHeartbeat(Buffer& output) override { WriteHeader(kTlvHeartbeatId, 0, output); }
+
  private:
+  static void WriteHeader(uint32_t id, uint32_t length, Buffer& output) {
+    Header header;
+    header.id = id;
+    header.length = length;
+    output.Append({reinterpret_cast<const char*>(&header), sizeof header});
+  }
+
   const size_t max_length_;
 };
 

@@ -37,6 +37,9 @@ class TlvProtocol final : public Protocol {
   TlvFraming framing_;
 };
 
+// Sent, with no payload, as the heartbeat.
+inline constexpr uint32_t kTlvHeartbeatId = 99999;
+
 // Room for the digits of any message id.
 inline constexpr size_t kMaxTlvMethodSize = 10;
 

@@ -35,6 +35,12 @@ TEST_P(EveryFraming, BothEndsWriteZinxsBytes) {
   }
 }
 
+TEST_P(EveryFraming, HeartbeatIsAnEmptyMessage99999) {
+  Buffer output;
+  server_->EncodeHeartbeat(output);
+  EXPECT_EQ(output.ToString(), Header("00000000", "00000000"));
+}
+
 TEST_P(EveryFraming, MessageIsReadWhereverItIsSplit) {
   for (size_t split = 0; split < ping_.size(); ++split) {
     frame_.Clear();

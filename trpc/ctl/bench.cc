@@ -13,7 +13,6 @@
 #include <string_view>
 #include <vector>
 
-#include "trpc/codec/trpc/protocol.h"
 #include "trpc/ctl/bench_loop.h"
 
 namespace trpc {
@@ -50,7 +49,7 @@ Status Connect(const BenchOptions& options, std::deque<BenchLoop>& loops) {
   if (!addresses.ok()) return addresses.status();
   AllowAllDescriptors();
   for (uint32_t i = 0; i < options.threads; ++i) {
-    if (Status status = loops.emplace_back(options, i).Connect(TrpcProtocol(), *addresses); !status.ok()) return status;
+    if (Status status = loops.emplace_back(options, i).Connect(*addresses); !status.ok()) return status;
   }
   return {};
 }

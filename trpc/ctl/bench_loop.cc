@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "trpc/codec/wire_code.h"
+#include "trpc/ctl/bench_echo_codec.h"
 
 namespace trpc::internal {
 namespace {
@@ -24,6 +25,12 @@ constexpr CodecOptions kCodecOptions{.max_frame_size = INT32_MAX};
 std::string_view ServiceOf(std::string_view method) {
   if (method.starts_with('/')) method.remove_prefix(1);
   return method.substr(0, method.find('/'));
+}
+
+std::unique_ptr<Codec> NewCodec(const BenchOptions& options) {
+  std::unique_ptr<Codec> codec = options.protocol->NewClientCodec(kCodecOptions);
+  if (!options.protocol->exchanges_messages()) return codec;
+  return std::make_unique<BenchEchoCodec>(std::move(codec), options.method);
 }
 
 bool HasRoom(const BenchConnection& connection) {
@@ -43,7 +50,7 @@ BenchLoop::BenchLoop(const BenchOptions& options, uint32_t index)
       timed_out_(
           Status(StatusCode::kDeadlineExceeded, "no reply within --timeout").WithWireCode(wire_code::kClientTimeout)) {}
 
-Status BenchLoop::Connect(const Protocol& protocol, std::span<const Address> addresses) {
+Status BenchLoop::Connect(std::span<const Address> addresses) {
   epoll_ = Descriptor(epoll_create1(EPOLL_CLOEXEC));
   if (!epoll_.valid()) return Status::FromErrno(StatusCode::kResourceExhausted, "epoll_create1", errno);
   // Epoll keeps their addresses.
@@ -51,8 +58,7 @@ Status BenchLoop::Connect(const Protocol& protocol, std::span<const Address> add
   for (uint32_t i = index_; i < options_.connections; i += options_.threads) {
     Result<Descriptor> socket = BenchConnection::Connect(addresses, options_.timeout);
     if (!socket.ok()) return std::move(socket).status();
-    connections_.push_back(
-        {*std::move(socket), protocol.NewClientCodec(kCodecOptions), BenchCalls(options_.in_flight)});
+    connections_.push_back({*std::move(socket), NewCodec(options_), BenchCalls(options_.in_flight)});
     if (Status status = Watch(connections_.back(), EPOLL_CTL_ADD); !status.ok()) return status;
   }
   return {};

@@ -22,7 +22,7 @@ class BenchLoop {
   // This is thread `index` of options.threads.
   BenchLoop(const BenchOptions& options, uint32_t index);
 
-  Status Connect(const Protocol& protocol, std::span<const Address> addresses);
+  Status Connect(std::span<const Address> addresses);
   // Ends early, leaving the calls in flight uncounted, when `interrupted` is set.
   BenchReport Run(TimePoint start, const std::atomic<bool>& interrupted);
 

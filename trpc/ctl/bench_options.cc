@@ -1,6 +1,7 @@
 #include "trpc/ctl/bench_options.h"
 
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_join.h>
 #include <absl/time/time.h>
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -14,6 +15,8 @@
 #include <utility>
 
 #include "trpc/codec/body.h"
+#include "trpc/codec/tlv/protocol.h"
+#include "trpc/plugins.h"
 #include "trpc/runtime/internal/descriptor.h"
 #include "trpc/runtime/net/address.h"
 
@@ -36,8 +39,9 @@ struct Flag {
 
 constexpr std::array kFlags = {
     Flag{"target", "ADDRESS", "", "host:port, [ipv6]:port or unix:PATH; required"},
-    Flag{"method", "PATH", "/trpc.test.helloworld.Greeter/SayHello", "the method to call"},
-    Flag{"payload", "BYTES", "10", "send a message whose field 1 has this many bytes"},
+    Flag{"protocol", "NAME", "trpc", "trpc, or tlv or ltv_little_endian for a server that echoes in order"},
+    Flag{"method", "PATH", "/trpc.test.helloworld.Greeter/SayHello", "the method, or with TLV the message id [1]"},
+    Flag{"payload", "BYTES", "10", "send a message whose field 1, or TLV payload, has this many bytes"},
     Flag{"body-file", "FILE", "", "send this serialized protobuf message instead"},
     Flag{"connections", "N", "100", "connections in all"},
     Flag{"in-flight", "N", "", "most unanswered calls per connection [1; with --rate, 100000 in all]"},
@@ -120,14 +124,30 @@ Status ReadFile(const std::string& path, Buffer& body) {
   return Status::FromErrno(StatusCode::kInvalidArgument, "--body-file: " + path, error);
 }
 
-Status MakeBody(Values& values, Buffer& body) {
+Status ChooseProtocol(const Values& values, BenchOptions& options) {
+  const Plugins plugins;
+  options.protocol = plugins.FindProtocol(values.Text("protocol"));
+  if (options.protocol == nullptr) {
+    return Invalid("--protocol must be one of {}, not \"{}\"", absl::StrJoin(plugins.protocol_names(), ", "),
+                   values.Text("protocol"));
+  }
+  if (!options.protocol->exchanges_messages()) return {};
+  const std::optional<uint32_t> id = values.Has("method") ? ParseTlvId(options.method) : 1;
+  if (!id) return Invalid("with TLV, --method must be a 32-bit message id, not \"{}\"", options.method);
+  options.method = std::to_string(*id);
+  return {};
+}
+
+Status MakeBody(Values& values, const Protocol& protocol, Buffer& body) {
   if (values.Has("body-file")) {
     if (values.Has("payload")) return Invalid("give either --payload or --body-file");
     return ReadFile(values.Text("body-file"), body);
   }
   google::protobuf::BytesValue message;
   message.set_value(std::string(values.Number("payload", 0, kMaxBodySize), 'x'));
-  return WriteBody(message, {}, body);
+  if (!protocol.exchanges_messages()) return WriteBody(message, {}, body);
+  body.Append(message.value());
+  return {};
 }
 
 }  // namespace
@@ -159,7 +179,8 @@ Result<BenchOptions> ParseBenchOptions(std::span<char*> args) {
   if (uint64_t{options.connections} * options.in_flight > kMaxCallsInFlight) {
     values.Complain(Invalid("--connections times --in-flight must be at most {}", kMaxCallsInFlight));
   }
-  if (values.status().ok()) values.Complain(MakeBody(values, options.body));
+  values.Complain(ChooseProtocol(values, options));
+  if (values.status().ok()) values.Complain(MakeBody(values, *options.protocol, options.body));
   if (!values.status().ok()) return values.status();
   return options;
 }

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 
+#include "trpc/codec/codec.h"
 #include "trpc/runtime/buffer.h"
 #include "trpc/runtime/clock.h"
 #include "trpc/runtime/result.h"
@@ -13,6 +15,7 @@ namespace trpc::internal {
 // The flags of `trpcctl bench`, whose help text describes them.
 struct BenchOptions {
   std::string target{};
+  std::shared_ptr<const Protocol> protocol{};
   std::string method{};
   uint32_t connections = 0;
   // On each connection.

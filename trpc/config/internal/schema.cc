@@ -9,7 +9,9 @@
 #include <optional>
 #include <vector>
 
+#include "trpc/codec/codec.h"
 #include "trpc/config/internal/messages.h"
+#include "trpc/runtime/actor/keyed_queue.h"
 #include "trpc/runtime/net/address.h"
 #include "trpc/runtime/net/interface.h"
 
@@ -122,6 +124,25 @@ void DeclareListenAddress(Keys& keys, ServiceConfig& service) {
       });
 }
 
+void DeclareDispatch(Keys& keys, ServiceConfig& service) {
+  using enum Dispatch;
+  keys.AddChoice(
+      "dispatch", service.dispatch,
+      {{"auto", kAuto}, {"concurrent", kConcurrent}, {"connection", kConnection}, {"key", kKey}, {"service", kService}},
+      "Which calls run one at a time and in order. See [Stateful services](stateful.md).");
+  keys.Add("dispatch_pool_size", service.dispatch_pool_size,
+           "The most handlers that have started and not finished, waiting ones included. 0 is no limit.");
+  keys.Add("dispatch_queue_length", service.dispatch_queue_length, Range{1, KeyedQueueOptions::kMaxQueueLength},
+           "The most calls that wait under one key. A connection with one more stops reading.");
+  keys.Add("dispatch_pin_keys", service.dispatch_pin_keys,
+           "Whether each key's handlers always run on the same thread. Needs the separate or merge model.")
+      .Check([&service] {
+        return service.dispatch_pin_keys && service.dispatch == kConcurrent
+                   ? Invalid("\"dispatch: concurrent\" has no keys to pin")
+                   : Status();
+      });
+}
+
 void DeclareService(Keys& keys, ServiceConfig& service, const Config& config, Names& names) {
   keys.KeepOrigin(service.origin);
   keys.Add("name", service.name, "What `App::Serve` finds the entry by.").Check([&] {
@@ -138,6 +159,15 @@ void DeclareService(Keys& keys, ServiceConfig& service, const Config& config, Na
   keys.Add("disable_request_timeout", service.disable_request_timeout, "Whether to ignore the callers' deadlines.");
   AddSendQueueCapacity(keys, service.send_queue_capacity, ServiceConfig().send_queue_capacity,
                        "Unsent bytes at which a connection stops reading and starting handlers. 0 is the default.");
+  DeclareDispatch(keys, service);
+  keys.Add("heartbeat_interval", service.heartbeat_interval,
+           "How often to send a heartbeat, on a protocol that exchanges messages. 0 is never. With one, only input "
+           "keeps a connection from being idle.")
+      .Check([&service, &config] {
+        const std::shared_ptr<const Protocol> protocol = config.plugins.FindProtocol(service.protocol);
+        if (service.heartbeat_interval.count() == 0 || !protocol || protocol->exchanges_messages()) return Status();
+        return Invalid(fmt::format("the protocol {} has no heartbeat", Quote(service.protocol)));
+      });
   keys.Ignore({"queue_size", "share_transport", "recv_buffer_size", "send_queue_timeout", "accept_thread_num",
                "stream_max_window_size", "stream_read_timeout"});
   keys.Refuse("filter", "filters");

@@ -21,6 +21,11 @@ Server::Server(ServiceConfig config, std::shared_ptr<const Protocol> protocol, R
       connections_(runtime.polling_groups().size()) {}
 
 Status Server::Add(std::shared_ptr<Service> service, ServeOptions options) {
+  if (service->service_exchanges_messages() && !protocol_->exchanges_messages()) {
+    return {StatusCode::kInvalidArgument,
+            fmt::format("the service \"{}\" exchanges messages, which \"protocol: {}\" cannot; write \"protocol: tlv\"",
+                        service->service_name(), config_.protocol)};
+  }
   Dispatch dispatch = config_.dispatch;
   if (dispatch == Dispatch::kAuto) {
     dispatch = serial_services_ ? Dispatch::kService : Dispatch::kConcurrent;

@@ -1,0 +1,4 @@
+server:
+  service:
+    - protocol: tlv
+      port: 12346
