@@ -142,11 +142,14 @@ class KeyedQueue::Strand : public Task {
   }
 
   void EndTurn() {
-    if (auto* next = static_cast<Strand*>(shared_->permits.Release())) {
-      next->was_given_permit_ = true;
-      next->executor_->Post(*next);
-    }
-    if (HasMoreOrRest()) executor_->Post(*this);
+    if (auto* next = static_cast<Strand*>(shared_->permits.Release())) next->PostWithPermit();
+    // Getting in line at once keeps the new holder from running a whole batch while this key has jobs too.
+    if (HasMoreOrRest() && shared_->permits.Acquire(*this)) PostWithPermit();
+  }
+
+  void PostWithPermit() {
+    was_given_permit_ = true;
+    executor_->Post(*this);
   }
 
   Mailbox mailbox_;

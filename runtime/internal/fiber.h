@@ -30,6 +30,7 @@ class Fiber final : public Task, public PoolItem {
 
   const StackPool::Stack& stack() const { return stack_; }
   std::unique_ptr<TaskLocals>& locals() { return locals_; }
+  Shift*& shift() { return shift_; }
 
  private:
   friend class FiberHost;
@@ -45,6 +46,7 @@ class Fiber final : public Task, public PoolItem {
   Exceptions exceptions_;
   const char* label_ = nullptr;
   std::unique_ptr<TaskLocals> locals_;
+  Shift* shift_ = nullptr;
   StackPool::Stack stack_;
   void* sanitizer_state_ = nullptr;
 };

@@ -19,4 +19,10 @@ TRPC_READS_THREAD_LOCAL std::unique_ptr<TaskLocals>& CurrentTaskLocals() {
   return of_thread.locals;
 }
 
+TRPC_READS_THREAD_LOCAL Shift*& CurrentTaskShift() {
+  if (Worker* worker = Worker::Current()) return worker->fibers().running().shift();
+  thread_local Shift* of_thread = nullptr;
+  return of_thread;
+}
+
 }  // namespace trpc::internal

@@ -14,6 +14,10 @@ class TaskLocals {
 // ends. The reference stays valid across waits.
 std::unique_ptr<TaskLocals>& CurrentTaskLocals();
 
+class Shift;
+// Set while the running task is serving actors, and otherwise null. The reference stays valid across waits.
+Shift*& CurrentTaskShift();
+
 // Empties a slot, which the destructors of its values may fill again.
 inline void EndTaskLocals(std::unique_ptr<TaskLocals>& slot) {
   while (slot != nullptr) slot.reset();

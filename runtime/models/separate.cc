@@ -1,70 +1,16 @@
 #include "trpc/runtime/models/separate.h"
 
-#include <algorithm>
-#include <string>
-
-#include "trpc/runtime/models/internal/placement.h"
+#include "trpc/runtime/models/internal/io_and_handle.h"
 
 namespace trpc {
-namespace {
-
-constexpr size_t kCpusPerIoThread = 4;
-
-Result<internal::Placement> PlaceIoThreads(const Topology& topology, const SeparateOptions& options) {
-  CpuList reserved = options.disallow_cpu_migration ? options.handle_cpu_affinitys : CpuList();
-  std::ranges::sort(reserved);
-  return internal::PlaceThreads(topology, {.noun = "IO thread",
-                                           .count = {"io_thread_num", options.io_thread_num},
-                                           .cpus_per_thread = options.io_cpu_affinitys.empty() ? kCpusPerIoThread : 1,
-                                           .cpus = {"io_cpu_affinitys", options.io_cpu_affinitys},
-                                           .pinned = {"disallow_cpu_migration", options.disallow_cpu_migration},
-                                           .avoid = std::move(reserved)});
-}
-
-Result<internal::Placement> PlaceHandleThreads(const Topology& topology, const SeparateOptions& options,
-                                               const internal::Placement& io) {
-  CpuList taken;
-  if (options.disallow_cpu_migration) {
-    for (const internal::Placement::Node& node : io.nodes) {
-      for (const CpuList& cpus : node.threads) taken.push_back(cpus.front());
-    }
-    std::ranges::sort(taken);
-  }
-  return internal::PlaceThreads(topology, {.noun = "handle thread",
-                                           .count = {"handle_thread_num", options.handle_thread_num},
-                                           .cpus = {"handle_cpu_affinitys", options.handle_cpu_affinitys},
-                                           .pinned = {"disallow_cpu_migration", options.disallow_cpu_migration},
-                                           .avoid = std::move(taken)});
-}
-
-}  // namespace
 
 Result<Layout> SeparateModel::Plan(const Topology& topology) const {
-  if (Status status = internal::CheckStackSize(options_.fiber_stack_size); !status.ok()) return status;
-  const Result<internal::Placement> io = PlaceIoThreads(topology, options_);
-  if (!io.ok()) return io.status();
-  const Result<internal::Placement> handle = PlaceHandleThreads(topology, options_, *io);
-  if (!handle.ok()) return handle.status();
-
+  Result<Layout> layout = internal::PlanIoAndHandleThreads(topology, options_);
+  if (!layout.ok()) return layout;
   const bool steal = options_.scheduling_name == SeparateScheduling::kSteal;
-  GroupLayout handlers{
-      .name = "handle", .node = handle->nodes.front().index, .polls = false, .local_queues = steal, .sticky = true};
-  for (const internal::Placement::Node& node : handle->nodes) {
-    handlers.workers.insert(handlers.workers.end(), node.threads.begin(), node.threads.end());
-  }
-
-  Layout layout{
-      .groups = {std::move(handlers)},
-      .stack_size = options_.fiber_stack_size,
-      .summary = (steal ? "separate steal, " : "separate non_steal, ") + io->summary + " and " + handle->summary};
-  for (const internal::Placement::Node& node : io->nodes) {
-    for (const CpuList& cpus : node.threads) {
-      layout.groups.push_back({.name = "io" + std::to_string(layout.groups.size() - 1),
-                               .workers = {cpus},
-                               .node = node.index,
-                               .handlers = 0});
-    }
-  }
+  layout->groups.front().local_queues = steal;
+  layout->groups.front().sticky = true;
+  layout->summary.insert(0, steal ? "separate steal, " : "separate non_steal, ");
   return layout;
 }
 

@@ -21,6 +21,7 @@
 #include <utility>
 
 #include "trpc/runtime/internal/waiter.h"
+#include "trpc/runtime/models/actor.h"
 #include "trpc/runtime/models/fiber.h"
 #include "trpc/runtime/models/merge.h"
 #include "trpc/runtime/models/separate.h"
@@ -28,23 +29,26 @@
 
 namespace trpc::test {
 
-enum class ModelKind : uint8_t { kFiberV1, kFiberV2, kMerge, kSeparate, kSeparateSteal };
+enum class ModelKind : uint8_t { kFiberV1, kFiberV2, kMerge, kSeparate, kSeparateSteal, kActor };
 
-inline constexpr std::array kEveryModel = {ModelKind::kFiberV1, ModelKind::kFiberV2, ModelKind::kMerge,
-                                           ModelKind::kSeparate, ModelKind::kSeparateSteal};
+inline constexpr std::array kEveryModel = {ModelKind::kFiberV1,  ModelKind::kFiberV2,       ModelKind::kMerge,
+                                           ModelKind::kSeparate, ModelKind::kSeparateSteal, ModelKind::kActor};
 
 inline void PrintTo(ModelKind kind, std::ostream* out) {
-  constexpr std::array kNames = {"FiberV1", "FiberV2", "Merge", "Separate", "SeparateSteal"};
+  constexpr std::array kNames = {"FiberV1", "FiberV2", "Merge", "Separate", "SeparateSteal", "Actor"};
   *out << kNames.at(static_cast<size_t>(kind));
 }
 
-// A model with `workers` threads that run user code. Separate has one IO thread besides.
+// A model with `workers` threads that run user code. Separate and actor have one IO thread besides.
 inline std::shared_ptr<const ThreadModel> MakeModel(ModelKind kind, size_t workers = 2) {
   if (kind == ModelKind::kMerge) return std::make_shared<MergeModel>(MergeOptions{.io_thread_num = workers});
   if (kind == ModelKind::kFiberV1 || kind == ModelKind::kFiberV2) {
     return std::make_shared<FiberModel>(FiberOptions{
         .concurrency_hint = workers,
         .fiber_scheduling_name = kind == ModelKind::kFiberV1 ? FiberScheduling::kV1 : FiberScheduling::kV2});
+  }
+  if (kind == ModelKind::kActor) {
+    return std::make_shared<ActorModel>(ActorModelOptions{.io_thread_num = 1, .handle_thread_num = workers});
   }
   return std::make_shared<SeparateModel>(SeparateOptions{
       .io_thread_num = 1,
@@ -95,7 +99,8 @@ class EveryModel : public testing::TestWithParam<ModelKind> {
 
   static bool IsFiber() { return GetParam() == ModelKind::kFiberV1 || GetParam() == ModelKind::kFiberV2; }
   static bool IsMerge() { return GetParam() == ModelKind::kMerge; }
-  static bool IsSeparate() { return !IsFiber() && !IsMerge(); }
+  static bool IsSeparate() { return GetParam() == ModelKind::kSeparate || GetParam() == ModelKind::kSeparateSteal; }
+  static bool IsActor() { return GetParam() == ModelKind::kActor; }
 };
 
 }  // namespace trpc::test

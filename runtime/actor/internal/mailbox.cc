@@ -13,12 +13,9 @@ Mailbox::Mailbox(size_t capacity) : capacity_(static_cast<uint32_t>(capacity)) {
   TRPC_CHECK(capacity >= 1 && capacity <= kMaxCapacity, "a queue holds from 1 to 16,777,216 entries");
 }
 
-Mailbox::Receipt Mailbox::TryPush(LetterList& letters, RoomWaiter* waiter) {
-  const std::unique_lock lock(lock_, std::try_to_lock);
-  if (!lock) return {.verdict = Verdict::kBeingWritten};
+Mailbox::Receipt Mailbox::Admit(LetterList& letters, RoomWaiter* waiter) {
   if (closed_ || !line_.empty()) return {.verdict = Refuse(waiter)};
-  Fill(letters);
-  return {.verdict = letters.empty() ? Verdict::kAccepted : Refuse(waiter), .woke = Wake()};
+  return {.verdict = Fill(letters) ? Verdict::kAccepted : Refuse(waiter), .woke = Wake()};
 }
 
 bool Mailbox::CancelWait(RoomWaiter& waiter) {
@@ -80,7 +77,7 @@ Mailbox::Verdict Mailbox::Refuse(RoomWaiter* waiter) {
   return Verdict::kFull;
 }
 
-void Mailbox::Fill(LetterList& letters) {
+bool Mailbox::Fill(LetterList& letters) {
   uint32_t tail = tail_.load(std::memory_order_relaxed);
   const uint32_t size = tail - head_.load(std::memory_order_acquire);
   const auto count = static_cast<uint32_t>(std::min<size_t>(letters.size(), capacity_ - size));
@@ -89,7 +86,9 @@ void Mailbox::Fill(LetterList& letters) {
     Slot(ring, tail) = &letters.front();
     letters.pop_front();
   }
+  const bool all = letters.empty();
   tail_.store(tail, std::memory_order_release);
+  return all;
 }
 
 void Mailbox::ServeLine() {

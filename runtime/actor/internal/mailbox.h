@@ -41,19 +41,22 @@ class Mailbox {
   Mailbox& operator=(const Mailbox&) = delete;
   ~Mailbox() { ReleaseRings(); }
 
-  // For senders. A `waiter` is put in line if the verdict is kFull.
+  // For senders. TryPush() does not wait for the lock. Given a list, each takes as many as fit from its front, and
+  // accepts if that was all. A `waiter` is put in line if the verdict is kFull.
 
   Receipt Push(Letter& letter, RoomWaiter* waiter = nullptr) {
     const std::lock_guard lock(lock_);
     return Admit(letter, waiter);
   }
-  // Does not wait for the lock.
-  Receipt TryPush(Letter& letter) {
-    const std::unique_lock lock(lock_, std::try_to_lock);
-    return lock ? Admit(letter, nullptr) : Receipt{.verdict = Verdict::kBeingWritten};
+  Receipt Push(LetterList& letters, RoomWaiter* waiter) {
+    const std::lock_guard lock(lock_);
+    return Admit(letters, waiter);
   }
-  // Takes as many as fit from the front of `letters`, and accepts if that was all. Does not wait for the lock.
-  Receipt TryPush(LetterList& letters, RoomWaiter* waiter);
+  template <typename Letters>
+  Receipt TryPush(Letters& letters, RoomWaiter* waiter = nullptr) {
+    const std::unique_lock lock(lock_, std::try_to_lock);
+    return lock ? Admit(letters, waiter) : Receipt{.verdict = Verdict::kBeingWritten};
+  }
   // Whether the waiter was still in line. Either way its OnRoom() is not running once this returns.
   bool CancelWait(RoomWaiter& waiter);
   // Keeps the mailbox from ever resting again. Returns whether that woke it.
@@ -124,6 +127,7 @@ class Mailbox {
     tail_.store(tail + 1, std::memory_order_release);
     return {.woke = Wake()};
   }
+  Receipt Admit(LetterList& letters, RoomWaiter* waiter);
   bool Wake() {
     const bool was_at_rest = !awake_;
     awake_ = true;
@@ -136,7 +140,8 @@ class Mailbox {
   Ring* Grow(uint32_t letters);
   void ReleaseRings();
   Verdict Refuse(RoomWaiter* waiter);
-  void Fill(LetterList& letters);
+  // Returns whether all fitted. The list may belong to one of its letters, and so be gone by then.
+  bool Fill(LetterList& letters);
   void ServeLine();
 
   SpinLock lock_;

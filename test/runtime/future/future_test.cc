@@ -277,7 +277,7 @@ TEST_P(FutureTest, ContinuationRunsWhereItWasAttached) {
     RunOn(*other, [&] { for_coroutine.SetValue(); });
     for (const Place& place : WhenAll(std::move(resumed)).Get()) {
       EXPECT_EQ(place.executor, attached.executor);
-      EXPECT_TRUE(IsFiber() || place.thread == attached.thread);
+      EXPECT_TRUE(IsFiber() || IsActor() || place.thread == attached.thread);
     }
   }
 }

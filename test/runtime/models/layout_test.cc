@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "test/support/every_model.h"
+#include "trpc/runtime/models/actor.h"
 #include "trpc/runtime/models/fiber.h"
 #include "trpc/runtime/models/merge.h"
 #include "trpc/runtime/models/separate.h"
@@ -214,6 +215,16 @@ TEST(SeparateLayoutTest, ErrorsNameTheKindOfThread) {
             "io_cpu_affinitys includes 9, but this process may only use 0-3");
   EXPECT_EQ(Error(SeparateModel({.handle_thread_num = 5000}).Plan(Machine({"0-3"}))),
             "handle_thread_num is 5000, but the most is 1024");
+}
+
+TEST(ActorLayoutTest, IoThreadsFeedOneGroupWhoseTasksResumeAnywhere) {
+  const Layout layout = *ActorModel().Plan(Machine({"0-3"}));
+  EXPECT_EQ(Describe(layout),
+            "actor, 1 IO thread (4 CPUs available) and 4 handle threads (4 CPUs available)\n"
+            "  actor: 4 threads on any CPU, node 0; runs handlers\n"
+            "  io0: 1 thread on any CPU, node 0; polls for actor\n");
+  EXPECT_FALSE(layout.groups[0].sticky);
+  EXPECT_TRUE(layout.groups[0].local_queues);
 }
 
 }  // namespace

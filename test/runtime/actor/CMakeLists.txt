@@ -1,0 +1,1 @@
+trpc_test(actor_test trpc::runtime)
