@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <thread>
 #include <utility>
 
 #include "trpc/runtime/internal/group.h"
 #include "trpc/runtime/internal/watchdog.h"
 #include "trpc/runtime/internal/worker.h"
 #include "trpc/runtime/models/internal/placement.h"
+#include "trpc/runtime/this_task.h"
 
 namespace trpc {
 namespace {
@@ -100,8 +100,8 @@ Status Runtime::Build(const Layout& layout) {
 
 Runtime::~Runtime() {
   if (started_) {
-    // A timer that fires between the first wait and the stop posts a task, which the second wait covers.
-    WaitUntilIdle(kNever);
+    // An alarm that fires between the first wait and the stop may post a task, which the second wait covers.
+    HoldTimersUntilIdle(kNever);
     for (Group* group : polling_groups_) group->timers()->Stop();
     WaitUntilIdle(kNever);
   }
@@ -121,8 +121,29 @@ bool Runtime::WaitUntilIdle(TimePoint deadline) {
     if (const std::optional<uint64_t> progress = ProgressIfIdle(); progress && progress == ProgressIfIdle())
       return true;
     if (HasPassed(deadline)) return false;
-    std::this_thread::sleep_for(pause);
+    SleepFor(pause);
   }
+}
+
+bool Runtime::Drain(TimePoint deadline) {
+  const bool idle = HoldTimersUntilIdle(deadline);
+  HoldTimers(false);
+  return idle;
+}
+
+bool Runtime::HoldTimersUntilIdle(TimePoint deadline) {
+  // Tasks may be waiting for a Timer, so the Timers get every other turn. The turns grow until one outlasts their runs.
+  for (Duration turn = std::chrono::milliseconds(10);; turn *= 2) {
+    HoldTimers(true);
+    if (WaitUntilIdle(std::min(After(turn), deadline))) return true;
+    if (HasPassed(deadline)) return false;
+    HoldTimers(false);
+    WaitUntilIdle(std::min(After(turn), deadline));
+  }
+}
+
+void Runtime::HoldTimers(bool held) {
+  for (Group* group : polling_groups_) group->timers()->Hold(held);
 }
 
 std::optional<uint64_t> Runtime::ProgressIfIdle() const {

@@ -43,6 +43,8 @@ class Runtime final : public Executor {
 
   // Whether, by `deadline`, no task was queued, running or waiting.
   bool WaitUntilIdle(TimePoint deadline);
+  // The same for a runtime that is about to stop: Timers are put off meanwhile, so that they cannot keep it busy.
+  bool Drain(TimePoint deadline);
 
   // From one of this runtime's threads the task stays in that thread's group; otherwise groups take turns.
   void Post(Task& task) override;
@@ -64,6 +66,9 @@ class Runtime final : public Executor {
   explicit Runtime(RuntimeOptions options);
   Status Build(const Layout& layout);
   internal::Group& GroupForCaller();
+  // Leaves the Timers held.
+  bool HoldTimersUntilIdle(TimePoint deadline);
+  void HoldTimers(bool held);
   // A number that changes whenever a task starts, or none if any is queued, running or waiting.
   std::optional<uint64_t> ProgressIfIdle() const;
 

@@ -53,7 +53,9 @@ class Timer::Core final : public std::enable_shared_from_this<Core>, private Tas
  private:
   bool periodic() const { return period_ != Duration::zero(); }
 
-  TimePoint Fire(TimePoint /*now*/) override {
+  TimePoint Fire(TimePoint now) override {
+    constexpr std::chrono::milliseconds kAskAgain(10);
+    if (timers_->held()) return now + kAskAgain;
     queued_self_ = shared_from_this();
     executor_.Post(*this);
     return kNever;

@@ -11,8 +11,8 @@
 namespace trpc {
 
 // Runs a callback later, once or repeatedly, as a task that may wait. Runs never overlap, and an exception from one is
-// logged. Every method may be called from any thread, from the callback, and after the runtime is gone: a runtime
-// may stop whenever no run is in progress, and the timer then no longer fires.
+// logged. Every method may be called from any thread, from the callback, and after the runtime is gone: a runtime that
+// is stopping may put runs off and does not wait for those still to come.
 class Timer {
  public:
   using Callback = absl::AnyInvocable<void()>;

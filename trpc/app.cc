@@ -84,7 +84,7 @@ struct App::State {
 
   bool WaitUntilIdle(TimePoint deadline) const {
     // Twice, since the tasks of one runtime may post to another.
-    const auto idle = [deadline](const auto& runtime) { return runtime->WaitUntilIdle(deadline); };
+    const auto idle = [deadline](const auto& runtime) { return runtime->Drain(deadline); };
     return std::ranges::all_of(runtimes, idle) && (runtimes.size() == 1 || std::ranges::all_of(runtimes, idle));
   }
 

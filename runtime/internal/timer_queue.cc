@@ -44,6 +44,11 @@ void TimerQueue::Stop() {
   stopped_ = true;
 }
 
+void TimerQueue::Hold(bool held) {
+  const std::lock_guard lock(mutex_);
+  held_ = held;
+}
+
 void TimerQueue::Arm(TimePoint due) {
   if (due >= armed_) return;
   // To timerfd_settime zero means never. The poller is edge-triggered, so the descriptor needs no reading.

@@ -43,6 +43,11 @@ class TimerQueue {
   // From now on no alarm fires.
   void Stop();
 
+  // Asks the alarms that would start new tasks to put that off. Once this returns, every Fire() sees the answer.
+  void Hold(bool held);
+  // For Fire().
+  bool held() const { return held_; }
+
  private:
   void Arm(TimePoint due);
 
@@ -51,6 +56,7 @@ class TimerQueue {
   boost::intrusive::multiset<Alarm, boost::intrusive::constant_time_size<false>> alarms_;
   TimePoint armed_ = kNever;  // Never later than the first alarm.
   bool stopped_ = false;
+  bool held_ = false;
 };
 
 }  // namespace trpc::internal
