@@ -3,6 +3,7 @@
 #include "trpc/runtime/future.h"
 #include "trpc/runtime/internal/thread_local.h"
 #include "trpc/runtime/internal/waiter.h"
+#include "trpc/runtime/internal/worker.h"
 #include "trpc/runtime/log.h"
 
 namespace trpc::internal {
@@ -32,12 +33,14 @@ struct WakeListener final : FutureListener {
 }  // namespace
 
 void ReportUncollected(const char* source, const std::exception_ptr& exception) noexcept {
+  const Worker* worker = Worker::Current();
+  const Logger logger = worker != nullptr ? worker->logger() : Logger();
   try {
     std::rethrow_exception(exception);
   } catch (const std::exception& error) {
-    Logger().Error("uncollected exception from {}: {}", source, error.what());
+    logger.Error("uncollected exception from {}: {}", source, error.what());
   } catch (...) {
-    Logger().Error("uncollected exception from {}: not a std::exception", source);
+    logger.Error("uncollected exception from {}: not a std::exception", source);
   }
 }
 

@@ -26,6 +26,8 @@ class Watchdog {
   void Rouse();
   void Stop();
 
+  const Logger& logger() const { return options_.logger; }
+
  private:
   struct Watched {
     Worker* worker = nullptr;

@@ -12,6 +12,7 @@
 #include "trpc/runtime/internal/pool.h"
 #include "trpc/runtime/internal/stack_overflow.h"
 #include "trpc/runtime/internal/thread_local.h"
+#include "trpc/runtime/internal/watchdog.h"
 
 namespace trpc::internal {
 namespace {
@@ -56,6 +57,8 @@ TRPC_READS_THREAD_LOCAL Worker* Worker::Current() {
   asm volatile("");  // A side effect, or calls to this function could be merged across a wait.
   return current_worker;
 }
+
+const Logger& Worker::logger() const { return watchdog_.logger(); }
 
 Status Worker::Start() {
   if (!fibers_.ReserveSpare()) return {StatusCode::kResourceExhausted, "cannot map a stack; lower fiber_stack_size"};

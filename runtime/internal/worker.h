@@ -15,6 +15,7 @@
 #include "trpc/runtime/internal/lane.h"
 #include "trpc/runtime/internal/local_queue.h"
 #include "trpc/runtime/internal/resume_point.h"
+#include "trpc/runtime/log.h"
 
 namespace trpc::internal {
 
@@ -54,6 +55,8 @@ class Worker final : public Executor {
 
   Group& group() const { return group_; }
   const std::string& name() const { return name_; }
+  // Its runtime's.
+  const Logger& logger() const;
   pid_t thread_id() const { return thread_id_; }
   State state() const { return state_.load(); }
   // Tasks started.
