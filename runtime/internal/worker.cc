@@ -196,7 +196,10 @@ bool Worker::TakeShared(Group& from) {
   return true;
 }
 
-void Worker::Poll(Group& group) { Receive(group.sleepers().Poll(bed_), group); }
+void Worker::Poll(Group& group) {
+  if (has_siblings_) RelieveStalled();
+  Receive(group.sleepers().Poll(bed_), group);
+}
 
 void Worker::Receive(Poller::News news, Group& from) {
   // Room for the writes that the round's own calls add, so that they do not wait for another poll.

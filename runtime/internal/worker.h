@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "trpc/runtime/executor.h"
 #include "trpc/runtime/internal/fiber.h"
@@ -101,6 +102,8 @@ class Worker final : public Executor {
   }
   void StartWatch();
 
+  void RelieveStalled();
+
   // When it has run dry.
   bool Steal(Worker& victim, bool only_overdue);
   bool StealInGroup();
@@ -133,6 +136,8 @@ class Worker final : public Executor {
   } turn_;
   uint64_t times_dry_ = 0;
   Group* helping_ = nullptr;
+  TimePoint next_relief_;
+  std::vector<uint64_t> progress_at_relief_;  // Of each worker of the group.
   TimePoint next_drain_;
   uint64_t progress_at_drain_ = 0;
   std::atomic<State> state_ = State::kAwake;

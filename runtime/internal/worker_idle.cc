@@ -34,6 +34,22 @@ bool Worker::StealInGroup() {
   return false;
 }
 
+// The watch needs a worker that runs dry. Under full load none does, so busy workers look too, though far less often.
+void Worker::RelieveStalled() {
+  constexpr std::chrono::milliseconds kPeriod(5);
+  const TimePoint now = CoarseNow();
+  if (now < next_relief_) return;
+  next_relief_ = now + kPeriod;
+  const auto workers = group_.workers();
+  progress_at_relief_.resize(workers.size());
+  for (size_t index = 0; index < workers.size(); ++index) {
+    Worker& other = *workers[index];
+    const uint64_t progress = other.progress();
+    if (index == index_ || std::exchange(progress_at_relief_[index], progress) != progress) continue;
+    while (other.progress() == progress && Steal(other, /*only_overdue=*/false)) continue;
+  }
+}
+
 bool Worker::HelpOtherGroups() {
   if (group_.victims().empty()) return false;
   if (helping_ != nullptr && Help(*helping_)) {
