@@ -191,6 +191,7 @@ Task* Worker::NextInTurn() {
 
 bool Worker::TakeShared(Group& from) {
   if (from.queue().empty()) return false;
+  if (std::exchange(owes_patrol_, false)) group_.AskForPatrol();
   TaskList tasks = from.queue().Pop(kSharedBatch);
   queue(Lane::kTasks).Push(tasks);
   return true;

@@ -118,7 +118,8 @@ class Worker final : public Executor {
   bool in_user_code_ = false;
   bool in_turn_ = false;
   bool owes_wake_ = false;
-  uint32_t streak_ = 0;  // What tasks have cost since the worker last saw to its connections.
+  bool owes_patrol_ = false;  // It got up to no work, and so has not asked for a patrol.
+  uint32_t streak_ = 0;       // What tasks have cost since the worker last saw to its connections.
   TimePoint streak_time_;
   size_t round_left_ = 0;  // Inputs to serve before polling again.
   std::atomic<uint64_t> progress_ = 0;

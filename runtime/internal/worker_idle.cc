@@ -99,7 +99,8 @@ void Worker::Sleep() {
   state_ = State::kAwake;
   if (dormant) watchdog_.Rouse();
   Receive(std::move(news), group_);
-  if (HasBacklog() || !group_.queue().empty()) group_.AskForPatrol();
+  owes_patrol_ = !HasBacklog();
+  if (!owes_patrol_) group_.AskForPatrol();
 }
 
 }  // namespace trpc::internal
