@@ -72,7 +72,9 @@ void Watchdog::Run() {
 void Watchdog::LookForStall(Watched& watched, TimePoint now) {
   Worker& worker = *watched.worker;
   const bool awake = worker.state() == Worker::State::kAwake;
-  if (const uint64_t progress = worker.progress(); !awake || progress != watched.progress || watched.since == kNever) {
+  // A worker that only serves the watch starts no task, yet may be awake at every look.
+  const uint64_t progress = worker.progress() + worker.sleeps();
+  if (!awake || progress != watched.progress || watched.since == kNever) {
     watched = {.worker = &worker, .progress = progress, .since = awake ? now : kNever};
   } else if (now - watched.since >= options_.stall_time && !std::exchange(watched.reported, true)) {
     const char* label = worker.fibers().label();

@@ -62,6 +62,8 @@ class Worker final : public Executor {
   State state() const { return state_.load(); }
   // Tasks started.
   uint64_t progress() const { return progress_.load(std::memory_order_relaxed); }
+  // Times it has lain down.
+  uint64_t sleeps() const { return sleeps_.load(std::memory_order_relaxed); }
   // Resume points made here, less those released here.
   int64_t holds() const { return holds_.load(std::memory_order_acquire); }
   FiberHost& fibers() { return fibers_; }
@@ -142,6 +144,7 @@ class Worker final : public Executor {
   TimePoint next_drain_;
   uint64_t progress_at_drain_ = 0;
   std::atomic<State> state_ = State::kAwake;
+  std::atomic<uint64_t> sleeps_ = 0;
   Sleepers::Bed bed_;
 
   const size_t index_;

@@ -88,6 +88,7 @@ void Worker::Sleep() {
     dormant = std::exchange(progress_at_drain_, progress()) == progress();
     next_drain_ = now + kDrainPeriod;
   }
+  sleeps_.store(sleeps() + 1, std::memory_order_relaxed);
   state_ = dormant ? State::kDormant : State::kAsleep;
   const auto has_work = [this] {
     if (!group_.queue().empty() || !inbox_.empty() || group_.stopping()) return true;
