@@ -60,7 +60,8 @@ void StackPool::Free(Stack stack) {
   {
     const std::lock_guard lock(pool.mutex_);
     slab->free.push_back(stack.bottom);
-    if (!slab->is_linked()) pool.with_room_.push_back(*slab);
+    // Ahead of the slab that still needs guards, which the kernel may refuse.
+    if (!slab->is_linked()) pool.with_room_.push_front(*slab);
     if (slab->free.size() < slab->guarded) return;
     pool.with_room_.erase(pool.with_room_.iterator_to(*slab));
   }
