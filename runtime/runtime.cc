@@ -22,6 +22,8 @@ std::string_view FindFault(const Layout& layout, size_t index) {
   const std::vector<GroupLayout>& groups = layout.groups;
   const GroupLayout& group = groups[index];
   if (group.workers.empty()) return "has no workers";
+  const auto has_negative = [](const CpuList& cpus) { return !cpus.empty() && std::ranges::min(cpus) < 0; };
+  if (std::ranges::any_of(group.workers, has_negative)) return "names a negative CPU";
   if (group.sticky && group.polls && group.workers.size() > 1)
     return "is sticky and polls, so it needs a single worker";
   if (group.handlers && (*group.handlers >= groups.size() || groups[*group.handlers].handlers)) {
