@@ -8,13 +8,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <charconv>
 #include <map>
 #include <memory>
 #include <utility>
 
 #include "trpc/runtime/internal/cgroup.h"
+#include "trpc/runtime/internal/last_error.h"
 
 namespace trpc {
 namespace {
@@ -62,7 +62,9 @@ unsigned NodeOf(hwloc_topology_t machine, int cpu) {
   return nearest != nullptr ? nearest->logical_index : 0;
 }
 
-Status DetectionError(std::string_view action) { return Status::FromErrno(StatusCode::kInternal, action, errno); }
+Status DetectionError(std::string_view action) {
+  return Status::FromErrno(StatusCode::kInternal, action, internal::LastError());
+}
 
 }  // namespace
 

@@ -4,8 +4,9 @@
 #include <sys/timerfd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <tuple>
+
+#include "trpc/runtime/internal/last_error.h"
 
 namespace trpc::internal {
 namespace {
@@ -26,7 +27,7 @@ Result<std::unique_ptr<Poller>> Poller::Create() {
   Descriptor wake(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   Descriptor timer(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
   if (!epoll.valid() || !wake.valid() || !timer.valid()) {
-    return Status::FromErrno(StatusCode::kResourceExhausted, "create a poller", errno);
+    return Status::FromErrno(StatusCode::kResourceExhausted, "create a poller", LastError());
   }
   std::unique_ptr<Poller> poller(new Poller(std::move(epoll), std::move(wake), std::move(timer)));
   Status status = poller->Control(EPOLL_CTL_ADD, poller->wake_.get(), kInputEvents, &poller->wake_);
@@ -47,7 +48,7 @@ Status Poller::WatchWritable(int descriptor, IoSlot& slot) {
 Status Poller::Control(int operation, int descriptor, uint32_t events, void* owner) {
   epoll_event event{.events = events, .data = {.ptr = owner}};
   if (epoll_ctl(epoll_.get(), operation, descriptor, &event) == 0) return {};
-  return Status::FromErrno(StatusCode::kResourceExhausted, "epoll_ctl", errno);
+  return Status::FromErrno(StatusCode::kResourceExhausted, "epoll_ctl", LastError());
 }
 
 Poller::News Poller::Wait(std::span<epoll_event> scratch, TimePoint deadline) {

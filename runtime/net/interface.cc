@@ -6,14 +6,16 @@
 #include <netinet/in.h>
 
 #include <array>
-#include <cerrno>
 #include <memory>
+
+#include "trpc/runtime/internal/last_error.h"
 
 namespace trpc {
 
 Result<std::string> InterfaceIp(std::string_view name, sa_family_t family) {
   ifaddrs* entry = nullptr;
-  if (getifaddrs(&entry) != 0) return Status::FromErrno(StatusCode::kUnavailable, "list network interfaces", errno);
+  if (getifaddrs(&entry) != 0)
+    return Status::FromErrno(StatusCode::kUnavailable, "list network interfaces", internal::LastError());
   const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(entry, freeifaddrs);
   const socklen_t size = family == AF_INET6 ? sizeof(sockaddr_in6) : sizeof(sockaddr_in);
   for (; entry != nullptr; entry = entry->ifa_next) {

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cerrno>
 #include <fstream>
 #include <utility>
 
@@ -10,6 +9,7 @@
 #include "trpc/config/internal/reader.h"
 #include "trpc/config/internal/schema.h"
 #include "trpc/config/internal/yaml.h"
+#include "trpc/runtime/internal/last_error.h"
 
 namespace trpc {
 
@@ -19,7 +19,7 @@ Result<Config> LoadConfig(const std::string& path, Plugins plugins) {
   std::string text(internal::kMaxConfigSize + 1, '\0');
   if (file) file.read(text.data(), static_cast<std::streamsize>(text.size()));
   if (!file.is_open() || file.bad()) {
-    const int error = errno;
+    const int error = internal::LastError();
     return Status::FromErrno(StatusCode::kNotFound, fmt::format("read the config {}", internal::Quote(path)), error);
   }
   text.resize(file.gcount());

@@ -9,6 +9,8 @@
 #include <limits>
 #include <system_error>
 
+#include "trpc/runtime/internal/last_error.h"
+
 namespace trpc::internal {
 namespace {
 
@@ -20,7 +22,7 @@ void Enable(const Descriptor& socket, int level, int option) {
 // Accepted sockets inherit the options.
 Result<Descriptor> Open(const Address& address) {
   Descriptor opened(socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if (!opened.valid()) return NetworkError(errno);
+  if (!opened.valid()) return NetworkError(LastError());
   if (address.family() != AF_UNIX) {
     Enable(opened, IPPROTO_TCP, TCP_NODELAY);
     Enable(opened, SOL_SOCKET, SO_KEEPALIVE);
@@ -32,7 +34,7 @@ void RemoveIfAbandoned(const Address& address) {
   std::error_code ignored;
   if (!std::filesystem::is_socket(address.unix_path(), ignored)) return;
   const Result<Descriptor> probe = Open(address);
-  if (probe.ok() && connect(probe->get(), address.data(), address.size()) != 0 && errno == ECONNREFUSED) {
+  if (probe.ok() && connect(probe->get(), address.data(), address.size()) != 0 && LastError() == ECONNREFUSED) {
     std::filesystem::remove(address.unix_path(), ignored);
   }
 }
@@ -58,7 +60,7 @@ Result<Descriptor> Listen(const Address& address) {
   // The kernel caps the backlog at net.core.somaxconn.
   if (bind(socket->get(), address.data(), address.size()) != 0 ||
       listen(socket->get(), std::numeric_limits<int>::max()) != 0) {
-    return NetworkError(errno);
+    return NetworkError(LastError());
   }
   return socket;
 }
@@ -67,8 +69,8 @@ Address LocalAddress(const Descriptor& socket) { return Query(getsockname, socke
 
 Result<Descriptor> BeginConnect(const Address& address) {
   Result<Descriptor> socket = Open(address);
-  if (socket.ok() && connect(socket->get(), address.data(), address.size()) != 0 && errno != EINPROGRESS) {
-    return NetworkError(errno);
+  if (socket.ok() && connect(socket->get(), address.data(), address.size()) != 0 && LastError() != EINPROGRESS) {
+    return NetworkError(LastError());
   }
   return socket;
 }

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "trpc/runtime/internal/group.h"
+#include "trpc/runtime/internal/last_error.h"
 #include "trpc/runtime/internal/thread_local.h"
 #include "trpc/runtime/net/internal/socket.h"
 
@@ -18,7 +19,7 @@ namespace {
 
 TRPC_READS_THREAD_LOCAL ssize_t ReadSome(int socket, std::span<char> room) {
   const ssize_t size = recv(socket, room.data(), room.size(), 0);
-  return size >= 0 ? size : -errno;
+  return size >= 0 ? size : -LastError();
 }
 
 TRPC_READS_THREAD_LOCAL ssize_t WriteSome(int socket, std::span<const Buffer::Slice> slices) {
@@ -34,7 +35,7 @@ TRPC_READS_THREAD_LOCAL ssize_t WriteSome(int socket, std::span<const Buffer::Sl
     }
     size = sendmsg(socket, &message, MSG_NOSIGNAL);
   }
-  return size >= 0 ? size : -errno;
+  return size >= 0 ? size : -LastError();
 }
 
 }  // namespace
