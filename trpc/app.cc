@@ -48,11 +48,17 @@ Status Blame(const Entry& entry, std::string_view section, Status status) {
   return std::move(status).WithContext(entry.origin.empty() ? place : fmt::format("{}: {}", entry.origin, place));
 }
 
-Result<std::vector<Address>> ResolveAll(const std::string& targets) {
+Result<std::vector<Address>> ResolveAll(const std::string& targets, bool exclude_ipv6) {
   std::vector<Address> endpoints;
   for (const absl::string_view target : absl::StrSplit(targets, ',')) {
-    const Result<std::vector<Address>> found = Address::Resolve(std::string(absl::StripAsciiWhitespace(target)));
+    const std::string endpoint(absl::StripAsciiWhitespace(target));
+    Result<std::vector<Address>> found = Address::Resolve(endpoint);
     if (!found.ok()) return found.status();
+    // An IPv6 address that is written out is wanted.
+    if (exclude_ipv6 && !endpoint.starts_with('[')) {
+      std::erase_if(*found, [](const Address& address) { return address.family() == AF_INET6; });
+      if (found->empty()) return Status(StatusCode::kNotFound, fmt::format("\"{}\" has no IPv4 address", endpoint));
+    }
     endpoints.insert(endpoints.end(), found->begin(), found->end());
   }
   return endpoints;
@@ -178,7 +184,7 @@ Result<Stub> App::OpenStub(std::string_view service_name, std::string_view name)
 
 Result<Stub> App::OpenStub(ClientConfig config) {
   if (Status status = Validate(config, state_->config); !status.ok()) return status;
-  Result<std::vector<Address>> endpoints = ResolveAll(config.target);
+  Result<std::vector<Address>> endpoints = ResolveAll(config.target, state_->config.exclude_ipv6);
   if (!endpoints.ok()) return Blame(config, "client.service", std::move(endpoints).status());
   std::vector<Runtime*> runtimes;
   for (const auto& runtime : state_->runtimes) runtimes.push_back(runtime.get());

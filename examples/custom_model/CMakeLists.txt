@@ -1,0 +1,2 @@
+trpc_program(custom_model_server server.cc)
+target_link_libraries(custom_model_server PRIVATE trpc_hello_proto)
