@@ -14,6 +14,10 @@ namespace {
 constexpr int kRoundLimit = 4;
 // Longer than a queued task waits before a free worker takes it, or busy actors would never spread.
 constexpr std::chrono::microseconds kShiftTime(100);
+// Handlers so quick that this many fit in a shift cost less than moving their messages between cores does. Their shift
+// ends early, before another worker would step in, unless the collector is crowded.
+constexpr uint32_t kQuickShift = 512;
+constexpr size_t kCrowd = 256;
 // Bounds how long sharing holds a collector's lock.
 constexpr size_t kMostShared = 1024;
 
@@ -40,7 +44,7 @@ void MoveAll(RunnableList& from, RunnableList& to) {
 void Shift::LookAtClock() {
   constexpr uint32_t kLongestStride = 32;
   next_look_ += std::min(next_look_, kLongestStride);
-  over_ = Clock::now() - start_ >= kShiftTime;
+  over_ = (spent_ >= kQuickShift && !crowded_) || Clock::now() - start_ >= kShiftTime;
 }
 
 void Collector::Add(Runnable& runnable) {
@@ -54,6 +58,7 @@ void Collector::Run() noexcept {
   lock_.lock();
   const std::shared_ptr<Scheduler> keep_alive = std::move(posted_);
   if (size() > 0) owner_ = &shift;
+  shift.crowded_ = size() >= kCrowd;
   while (size() > 0 && !shift.over()) {
     Runnable& runnable = Next();
     UnlockAndKeepPosted();

@@ -69,6 +69,7 @@ class Shift {
   void set_sender(Cell* sender) { sender_ = sender; }
 
  private:
+  friend class Collector;
   friend class Scheduler;
   void LookAtClock();
 
@@ -79,6 +80,7 @@ class Shift {
   Cell* sender_ = nullptr;
   uint32_t spent_ = 0;
   uint32_t next_look_ = 1;
+  bool crowded_ = false;
   bool over_ = false;
 };
 
