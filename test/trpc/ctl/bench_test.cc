@@ -7,10 +7,14 @@
 #include <sys/wait.h>
 
 #include <array>
+#include <atomic>
 #include <cstdio>
+#include <fstream>
 #include <functional>
 #include <thread>
 
+#include "benchmarks/echo_service.h"
+#include "trpc/app.h"
 #include "trpc/codec/trpc/protocol.h"
 #include "trpc/ctl/bench_histogram.h"
 #include "trpc/runtime/internal/descriptor.h"
@@ -219,6 +223,70 @@ TEST(Bench, ServersErrorsStayBoundedText) {
   EXPECT_LT(json.FirstError("first_message").string_value().size(), 300U);
   const Outcome table = ScriptedServer(script).Load(flags);
   EXPECT_TRUE(table.Says(R"(\x1b[2J)") && !table.Says("\x1b")) << table.output;
+}
+
+class BenchOnApp : public ::testing::Test {
+ protected:
+  struct CountingService : test::helloworld::EchoService {
+    Status SayHello(ServerContext& context, const test::helloworld::HelloRequest& request,
+                    test::helloworld::HelloReply& reply) override {
+      ++calls;
+      size = request.msg().size();
+      return EchoService::SayHello(context, request, reply);
+    }
+    std::atomic<int> calls = 0;
+    std::atomic<size_t> size = 0;
+  };
+
+  void SetUp() override {
+    ASSERT_TRUE(app_->Serve(service_).ok());
+    ASSERT_TRUE(app_->Start().ok());
+  }
+  Outcome Load(const std::string& flags) const {
+    return Bench("--target=" + app_->address()->ToString() + " --timeout=60s " + flags);
+  }
+
+  const std::shared_ptr<CountingService> service_ = std::make_shared<CountingService>();
+  const std::unique_ptr<App> app_ = *App::Create();
+};
+
+TEST_F(BenchOnApp, CountsExactlyTheCallsThatWereServed) {
+  const Outcome outcome = Load("--connections=5 --in-flight=3 --threads=2 --duration=500ms --format=json");
+  EXPECT_EQ(outcome.exit_code, 0) << outcome.output;
+  EXPECT_EQ(outcome["succeeded"], service_->calls.load());
+  EXPECT_EQ(service_->size, 10U);
+  EXPECT_NEAR(outcome["calls_per_second"] * outcome["seconds"] / outcome["succeeded"], 1, 0.05);
+  EXPECT_GT(outcome.Latency("p50"), 0);
+  EXPECT_LE(outcome.Latency("p50"), outcome.Latency("p999"));
+}
+
+TEST_F(BenchOnApp, ThreadsShareAFixedRate) {
+  const Outcome outcome = Load("--connections=4 --threads=3 --rate=1000 --duration=200ms");
+  EXPECT_EQ(outcome.exit_code, 0);
+  EXPECT_EQ(service_->calls, 200);
+  EXPECT_TRUE(outcome.Says("200 succeeded and 0 failed") && outcome.Says("p99.9")) << outcome.output;
+}
+
+TEST_F(BenchOnApp, SendsMoreThanTheSocketTakesAtOnce) {
+  const Outcome outcome = Load("--connections=1 --payload=8000000 --rate=1000 --duration=4ms --format=json");
+  EXPECT_EQ(outcome["succeeded"], 4) << outcome.output;
+  EXPECT_EQ(service_->size, 8'000'000U);
+}
+
+TEST_F(BenchOnApp, ReportsErrorsByCode) {
+  const std::string flags = " --connections=1 --rate=1000 --duration=10ms --format=json";
+  const Outcome unknown = Load("--method=/trpc.test.helloworld.Greeter/Nope" + flags);
+  EXPECT_EQ(unknown.exit_code, 1);
+  ASSERT_EQ(unknown.ErrorRows(), 1);
+  EXPECT_EQ(unknown.FirstError("ret").number_value(), 12);
+  EXPECT_EQ(unknown.FirstError("count").number_value(), 10);
+
+  const std::string path = ::testing::TempDir() + "bench_body_" + std::to_string(getpid());
+  std::ofstream(path) << "\n\x07" << "fail:42";
+  const Outcome failed = Load("--body-file='" + path + "'" + flags);
+  std::remove(path.c_str());
+  ASSERT_EQ(failed.ErrorRows(), 1);
+  EXPECT_EQ(failed.FirstError("func_ret").number_value(), 42);
 }
 
 }  // namespace
