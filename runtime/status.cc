@@ -20,7 +20,7 @@ std::string_view StatusCodeName(StatusCode code) {
 }
 
 Status::Status(StatusCode code, std::string message) {
-  if (code != StatusCode::kOk) error_.reset(new Error{.code = code, .message = std::move(message)});
+  if (code != StatusCode::kOk) error_ = new Error{.code = code, .message = std::move(message)};
 }
 
 Status Status::Application(int32_t app_code, std::string message) {
@@ -69,7 +69,7 @@ std::string Status::ToString() const {
   return fmt::format("{}: {}", StatusCodeName(code()), message());
 }
 
-void Status::Delete::operator()(Error* error) const { delete error; }
+[[gnu::noinline]] void Status::Delete(Error* error) { delete error; }
 
 Status::Error* Status::Clone(const Error& error) { return new Error(error); }
 

@@ -2,9 +2,9 @@
 
 #include <cstdint>
 #include <iosfwd>
-#include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace trpc {
 
@@ -39,10 +39,17 @@ class [[nodiscard]] Status {
   // With kOk the message is dropped.
   Status(StatusCode code, std::string message);
   Status(const Status& other) : error_(other.error_ ? Clone(*other.error_) : nullptr) {}
-  Status(Status&&) noexcept = default;
+  Status(Status&& other) noexcept : error_(std::exchange(other.error_, nullptr)) {}
   Status& operator=(const Status& other) { return *this = Status(other); }
-  Status& operator=(Status&&) noexcept = default;
-  ~Status() = default;
+  Status& operator=(Status&& other) noexcept {
+    Status taken(std::move(other));
+    std::swap(error_, taken.error_);
+    return *this;
+  }
+  [[gnu::always_inline]] ~Status() {
+    if (error_ != nullptr) [[unlikely]]
+      Delete(error_);
+  }
 
   // A failure in the application's own numbering. Its code() is kUnknown.
   static Status Application(int32_t app_code, std::string message);
@@ -83,12 +90,10 @@ class [[nodiscard]] Status {
     std::string message;
   };
   // Out of line, so that code on the path of success stays small.
-  struct Delete {
-    void operator()(Error* error) const;
-  };
+  static void Delete(Error* error);
   static Error* Clone(const Error& error);
 
-  std::unique_ptr<Error, Delete> error_;
+  Error* error_ = nullptr;  // Owned. GCC leaves a call to unique_ptr's destructor even where it is null.
 };
 
 std::ostream& operator<<(std::ostream& out, const Status& status);

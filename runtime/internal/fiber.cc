@@ -2,6 +2,7 @@
 
 #include <cxxabi.h>
 
+#include <algorithm>
 #include <boost/context/detail/fcontext.hpp>
 #include <cstring>
 #include <new>
@@ -13,7 +14,14 @@ namespace trpc::internal {
 
 namespace context = boost::context::detail;
 
-void Fiber::Run() noexcept { Worker::Current()->fibers().Resume(*this); }
+void Fiber::Run() noexcept {
+  // The frames that it will return through, all at once rather than miss by miss.
+  constexpr ptrdiff_t kMostPrefetched = 2048;
+  const char* frames = static_cast<char*>(context_);
+  const ptrdiff_t size = std::min(reinterpret_cast<char*>(this) - frames, kMostPrefetched);
+  for (ptrdiff_t offset = 0; offset < size; offset += 64) __builtin_prefetch(frames + offset);
+  Worker::Current()->fibers().Resume(*this);
+}
 
 void FiberStock::Destroy(PoolItem* item) {
   // A spare is suspended in the loop, whose frames own nothing, so there is nothing to unwind.

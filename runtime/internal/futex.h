@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <climits>
 #include <cstdint>
 
 #include "trpc/runtime/clock.h"
@@ -24,6 +25,6 @@ inline void FutexWait(const std::atomic<uint32_t>& word, uint32_t expected, Time
 }
 
 // The word may be gone by now: the kernel only uses its address.
-inline void FutexWake(const std::atomic<uint32_t>* word) { syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1); }
+inline void FutexWake(const std::atomic<uint32_t>* word) { syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX); }
 
 }  // namespace trpc::internal

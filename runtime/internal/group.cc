@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "trpc/runtime/internal/futex.h"
 #include "trpc/runtime/internal/worker.h"
 
 namespace trpc::internal {
@@ -67,6 +68,18 @@ void Group::AskForPatrol() {
   for (Group* thief : thieves_) {
     if (thief->sleepers_.any()) thief->patrol().Start();
   }
+}
+
+void Group::PauseFeeder() {
+  constexpr std::chrono::microseconds kLongestPause(250);
+  const auto behind = [this] { return !sleepers_.any() && (queue_.size() > 1 || HasBacklog()); };
+  if (!behind()) return;
+  feeders_paused_ = 1;
+  if (behind()) FutexWait(feeders_paused_, 1, After(kLongestPause));
+}
+
+void Group::ResumeFeeders() {
+  if (feeders_paused_.load() != 0 && feeders_paused_.exchange(0) != 0) FutexWake(&feeders_paused_);
 }
 
 bool Group::HasBacklog() const {

@@ -51,6 +51,11 @@ class Group final : public Executor {
   void WatchOthers();
   void AskForPatrol();
 
+  // For an IO thread that feeds this group. While the workers are behind, reading more gains nothing, and waking for
+  // every packet would take a core from them each time. So it pauses, until one of them runs dry or for a moment.
+  void PauseFeeder();
+  void ResumeFeeders();
+
   bool HasBacklog() const;
   void Stop();
   bool stopping() const { return stopping_.load(); }
@@ -78,6 +83,7 @@ class Group final : public Executor {
   std::vector<Victim> victims_;
   std::vector<Group*> thieves_;
   std::atomic<bool> stopping_ = false;
+  std::atomic<uint32_t> feeders_paused_ = 0;
   SharedQueue queue_;
   Sleepers sleepers_;
   Watch watch_{*this};

@@ -51,6 +51,8 @@ class LocalQueue {
     do {
       while (head != tail_.load(std::memory_order_relaxed)) {
         Task* task = Slot(head).load(std::memory_order_relaxed);
+        // A parked task lies on its own stack, whose page is often not even in the TLB. A stale slot is harmless.
+        __builtin_prefetch(Slot(head + 2).load(std::memory_order_relaxed));
         if (!has_thieves_) {
           head_.store(head + 1, std::memory_order_relaxed);
           return task;

@@ -20,9 +20,10 @@ namespace {
 constinit thread_local Worker* current_worker = nullptr;
 
 // Tasks that keep coming must not starve the connections, so those get a turn after this many tasks, or after as many
-// units of time. It is just over one tick of the coarse clock at 250 Hz, so that a tick alone splits no batch.
-constexpr uint32_t kStreakLimit = 300;
-constexpr std::chrono::microseconds kStreakUnit(16);
+// units of time. A turn splits a batch, and a proxy's pipelined clients then stay split: at 300 tasks it sent three
+// times the packets. So the limit is above a round of calls, and above one tick of the coarse clock at 250 Hz.
+constexpr uint32_t kStreakLimit = 2500;
+constexpr std::chrono::microseconds kStreakUnit(2);
 
 constexpr size_t kSharedBatch = 64;
 constexpr size_t kAll = std::numeric_limits<size_t>::max();

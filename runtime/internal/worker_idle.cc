@@ -89,6 +89,11 @@ void Worker::Sleep() {
     next_drain_ = now + kDrainPeriod;
   }
   sleeps_.store(sleeps() + 1, std::memory_order_relaxed);
+  if (&group_.handlers() != &group_) {
+    group_.handlers().PauseFeeder();
+  } else {
+    group_.ResumeFeeders();
+  }
   state_ = dormant ? State::kDormant : State::kAsleep;
   const auto has_work = [this] {
     if (!group_.queue().empty() || !inbox_.empty() || group_.stopping()) return true;

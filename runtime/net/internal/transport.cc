@@ -1,6 +1,8 @@
 #include "trpc/runtime/net/internal/transport.h"
 
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -9,23 +11,28 @@
 
 #include "trpc/runtime/internal/group.h"
 #include "trpc/runtime/internal/last_error.h"
+#include "trpc/runtime/internal/sanitizers.h"
 #include "trpc/runtime/internal/thread_local.h"
 #include "trpc/runtime/net/internal/socket.h"
 
 namespace trpc::internal {
 namespace {
 
-// These return a count of bytes or a negated errno.
+// These return a count of bytes or a negated errno. glibc's recv and send are cancellation points, which costs a
+// threaded program 2% of a small call; the sanitizers, though, see only those.
 
 TRPC_READS_THREAD_LOCAL ssize_t ReadSome(int socket, std::span<char> room) {
-  const ssize_t size = recv(socket, room.data(), room.size(), 0);
+  const ssize_t size = kSanitized ? recv(socket, room.data(), room.size(), 0)
+                                  : syscall(SYS_recvfrom, socket, room.data(), room.size(), 0, nullptr, nullptr);
   return size >= 0 ? size : -LastError();
 }
 
 TRPC_READS_THREAD_LOCAL ssize_t WriteSome(int socket, std::span<const Buffer::Slice> slices) {
   ssize_t size = 0;
   if (slices.size() == 1) {
-    size = send(socket, slices[0].data(), slices[0].size(), MSG_NOSIGNAL);
+    const std::string_view bytes = slices[0].view();
+    size = kSanitized ? send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL)
+                      : syscall(SYS_sendto, socket, bytes.data(), bytes.size(), MSG_NOSIGNAL, nullptr, 0);
   } else {
     std::array<iovec, 128> pieces;
     msghdr message{};
