@@ -29,7 +29,7 @@ class ThreadModelFactory {
 // What the names in a config stand for. Adding a name that is taken replaces it.
 class Plugins {
  public:
-  // Has the protocols "trpc", "tlv" and "ltv_little_endian", and the thread models "fiber" and "default".
+  // Has the protocols "trpc", "tlv" and "ltv_little_endian", and the thread models "fiber", "default" and "actor".
   Plugins();
 
   // For `protocol: <name>`.

@@ -22,12 +22,13 @@ struct ActorModelOptions {
 };
 
 // IO threads that own the connections, and one group of workers that never poll. Any worker may serve any mailbox, and
-// a task resumes on any worker.
+// a task resumes on any worker. Unless told otherwise, each service is an actor, or one per key if it has keys.
 class ActorModel final : public ThreadModel {
  public:
   explicit ActorModel(ActorModelOptions options = {}) : options_(std::move(options)) {}
 
   Result<Layout> Plan(const Topology& topology) const override;
+  bool serializes_services() const override { return true; }
   const ActorModelOptions& options() const { return options_; }
 
  private:

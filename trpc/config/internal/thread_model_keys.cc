@@ -8,6 +8,7 @@
 
 #include "trpc/config/internal/messages.h"
 #include "trpc/config/internal/schema.h"
+#include "trpc/runtime/models/actor.h"
 #include "trpc/runtime/models/fiber.h"
 #include "trpc/runtime/models/merge.h"
 #include "trpc/runtime/models/separate.h"
@@ -22,6 +23,10 @@ constexpr Range kThreadCounts{1, kMostThreads};
 void AddStackSize(Keys& keys, size_t& size) {
   keys.Add("fiber_stack_size", size, Range{int64_t{32} << 10, int64_t{1} << 30},
            "Bytes of address space for each handler's stack. Memory is used only as it is touched.");
+}
+
+void AddPinning(Keys& keys, bool& pinned) {
+  keys.Add("disallow_cpu_migration", pinned, "Whether each thread is pinned to a CPU of its own.");
 }
 
 class FiberFactory final : public ThreadModelFactory {
@@ -73,8 +78,7 @@ class DefaultFactory final : public ThreadModelFactory {
         });
     keys.AddCpus("handle_cpu_affinitys", options_.handle_cpu_affinitys, "On separate: where the handle threads run.")
         .IgnoredIf(merge);
-    keys.Add("disallow_cpu_migration", options_.disallow_cpu_migration,
-             "Whether each thread is pinned to a CPU of its own.");
+    AddPinning(keys, options_.disallow_cpu_migration);
     keys.AddSection("scheduling", [this, merge](Keys& scheduling) {
       using enum SeparateScheduling;
       scheduling
@@ -101,6 +105,25 @@ class DefaultFactory final : public ThreadModelFactory {
  private:
   bool separate_ = false;
   SeparateOptions options_;
+};
+
+class ActorFactory final : public ThreadModelFactory {
+ public:
+  void Declare(Keys& keys) override {
+    keys.Add("io_thread_num", options_.io_thread_num, kThreadCounts, "How many threads own connections.")
+        .Automatic("one per four usable CPUs");
+    keys.AddCpus("io_cpu_affinitys", options_.io_cpu_affinitys, "Where the IO threads run.");
+    keys.Add("handle_thread_num", options_.handle_thread_num, kThreadCounts, "How many workers serve mailboxes.")
+        .Automatic("one per usable CPU");
+    keys.AddCpus("handle_cpu_affinitys", options_.handle_cpu_affinitys, "Where the workers run.");
+    AddPinning(keys, options_.disallow_cpu_migration);
+    AddStackSize(keys, options_.fiber_stack_size);
+  }
+
+  std::shared_ptr<const ThreadModel> Make() const override { return std::make_shared<ActorModel>(options_); }
+
+ private:
+  ActorModelOptions options_;
 };
 
 template <typename Model>
@@ -159,7 +182,8 @@ Status ClaimInstanceName(const std::string& name, Names& taken) {
 }
 
 void AddBuiltInThreadModels(Plugins& plugins) {
-  plugins.AddThreadModel<FiberFactory>(kFiber).AddThreadModel<DefaultFactory>("default");
+  plugins.AddThreadModel<FiberFactory>(kFiber).AddThreadModel<DefaultFactory>("default").AddThreadModel<ActorFactory>(
+      "actor");
 }
 
 void DeclareThreadModels(Keys& keys, Config& config) {
