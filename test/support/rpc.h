@@ -20,29 +20,16 @@
 #include <optional>
 #include <span>
 #include <string_view>
-#include <thread>
 #include <utility>
 
 #include "test/support/every_model.h"
+#include "test/support/patience.h"
 #include "trpc/app.h"
 #include "trpc/codec/trpc/protocol.h"
 #include "trpc/runtime/check.h"
 #include "trpc/runtime/internal/descriptor.h"
 
 namespace trpc::test {
-
-// How long a test waits for something that must happen.
-inline constexpr std::chrono::seconds kPatience(20);
-
-// Polls `condition`, for states that no event announces. Blocks the thread.
-template <typename Condition>
-[[nodiscard]] bool Eventually(Condition condition) {
-  for (const TimePoint end = After(kPatience); !condition();) {
-    if (HasPassed(end)) return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-  return true;
-}
 
 // One thread model instance, no service entry, and a log of errors only.
 inline Config MakeConfig(ModelKind kind, size_t workers = 2) {
