@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.25)
 # Defaults for this project's own builds, which project() reads. -g1 is enough for backtraces with line numbers.
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type")
-  set(CMAKE_CXX_FLAGS_RELEASE "-O3 -fno-plt -g1 -DNDEBUG" CACHE STRING "Compiler flags for Release builds")
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -fno-plt -g1 -DNDEBUG" CACHE STRING "Compiler flags for Release builds")
   option(CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE "Link-time optimisation in Release builds" ON)
 endif()
 

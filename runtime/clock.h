@@ -25,9 +25,10 @@ inline TimePoint CoarseNow() {
 }
 
 // Reads the precise clock only when the coarse one is too close to tell.
-inline bool HasPassed(TimePoint deadline) {
+inline bool HasPassed(TimePoint deadline, TimePoint coarse_now) {
   constexpr std::chrono::milliseconds kTwoTicks(20);
-  return deadline != kNever && CoarseNow() + kTwoTicks >= deadline && Clock::now() >= deadline;
+  return coarse_now + kTwoTicks >= deadline && Clock::now() >= deadline;
 }
+inline bool HasPassed(TimePoint deadline) { return deadline != kNever && HasPassed(deadline, CoarseNow()); }
 
 }  // namespace trpc

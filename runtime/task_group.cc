@@ -1,5 +1,7 @@
 #include "trpc/runtime/task_group.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <mutex>
 
 #include "trpc/runtime/check.h"
@@ -40,6 +42,7 @@ bool TaskGroup::WaitUntil(TimePoint deadline) {
   TRPC_CHECK((state & kWaiting) == 0, "a task group has one waiter at a time");
   internal::Waiter waiter;
   waiter_ = &waiter;
+  const absl::Cleanup forget = [this] { waiter_ = nullptr; };
   do {
     if (state == 0) return true;
   } while (!state_.compare_exchange_weak(state, state | kWaiting, std::memory_order_acq_rel));

@@ -13,7 +13,7 @@ Group::Group(GroupLayout layout, std::unique_ptr<Poller> poller)
       poller_(std::move(poller)),
       timers_(poller_ ? poller_->timers() : nullptr),
       queue_(layout_.make_queue ? layout_.make_queue() : nullptr),
-      sleepers_(poller_.get()) {}
+      sleepers_(poller_.get(), layout_.workers.size()) {}
 
 Group::~Group() {
   if (timers_ == nullptr) return;

@@ -1,5 +1,6 @@
 #include "trpc/runtime/internal/sleepers.h"
 
+#include <algorithm>
 #include <mutex>
 #include <utility>
 
@@ -10,7 +11,7 @@ namespace trpc::internal {
 Poller::News Sleepers::Sleep(Bed& bed, absl::FunctionRef<bool()> has_work, TimePoint deadline) {
   if (poller_ != nullptr) {
     ++count_;
-    Poller::News news = has_work() ? Poller::News() : poller_->Wait(bed.events, deadline);
+    Poller::News news = has_work() ? Poller::News() : WaitInPoller(bed, deadline);
     --count_;
     if (news.woken) waking_ = false;
     return news;
@@ -26,6 +27,17 @@ Poller::News Sleepers::Sleep(Bed& bed, absl::FunctionRef<bool()> has_work, TimeP
   Remove(bed);
   if (std::exchange(bed.summoned, false)) waking_ = false;
   return {};
+}
+
+// Under a light load a worker takes one event, and the kernel wakes another sleeper for the next, sooner than the watch
+// could. It takes more for as long as events are there without waiting.
+Poller::News Sleepers::WaitInPoller(Bed& bed, TimePoint deadline) {
+  if (!shared_) return poller_->Wait(bed.events, deadline);
+  constexpr std::chrono::microseconds kRealSleep(15);
+  const TimePoint start = Clock::now();
+  Poller::News news = poller_->Wait(std::span(bed.events).first(bed.appetite), deadline);
+  bed.appetite = Clock::now() - start > kRealSleep ? 1 : std::min(2 * bed.appetite, bed.events.size());
+  return news;
 }
 
 Poller::News Sleepers::Poll(Bed& bed) {

@@ -25,10 +25,11 @@ class alignas(64) Sleepers {
   struct Bed {
     std::atomic<uint32_t> occupied = 0;
     bool summoned = false;  // By WakeOne.
+    size_t appetite = 1;    // The most events to take in the next wait.
     std::array<epoll_event, 256> events;
   };
 
-  explicit Sleepers(Poller* poller) : poller_(poller) {}
+  Sleepers(Poller* poller, size_t workers) : poller_(poller), shared_(workers > 1) {}
 
   bool any() const { return count_.load() != 0; }
 
@@ -46,10 +47,12 @@ class alignas(64) Sleepers {
   void WakeAll();
 
  private:
+  Poller::News WaitInPoller(Bed& bed, TimePoint deadline);
   void Summon();
   bool Remove(Bed& bed);
 
   Poller* const poller_;
+  const bool shared_;
   std::atomic<uint32_t> count_ = 0;
   std::atomic<bool> waking_ = false;
   SpinLock lock_;

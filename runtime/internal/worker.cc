@@ -19,12 +19,6 @@ namespace {
 
 constinit thread_local Worker* current_worker = nullptr;
 
-// Tasks that keep coming must not starve the connections, so those get a turn after this many tasks, or after as many
-// units of time. A turn splits a batch, and a proxy's pipelined clients then stay split: at 300 tasks it sent three
-// times the packets. So the limit is above a round of calls, and above one tick of the coarse clock at 250 Hz.
-constexpr uint32_t kStreakLimit = 2500;
-constexpr std::chrono::microseconds kStreakUnit(2);
-
 constexpr size_t kSharedBatch = 64;
 constexpr size_t kAll = std::numeric_limits<size_t>::max();
 
@@ -117,7 +111,7 @@ inline Task* Worker::Next() {
     if (in_turn_) continue;
     if (Task* task = queue(Lane::kOutput).Pop()) return task;
     if (TakeShared(group_)) continue;
-    streak_ = 0;
+    streak_.Reset();
     if (!queue(Lane::kInput).empty()) {
       if (Task* task = NextInput()) return task;
       continue;
@@ -135,12 +129,7 @@ inline Task* Worker::NextTask() {
     TaskList arrived = inbox_.Pop(kAll);
     pinned_.Append(arrived);
   }
-  const TimePoint now = CoarseNow();
-  if (std::exchange(streak_, streak_ + 1) > 0 && now != streak_time_) {
-    streak_ += static_cast<uint32_t>(std::min<int64_t>((now - streak_time_) / kStreakUnit, kStreakLimit));
-  }
-  streak_time_ = now;
-  if (streak_ > kStreakLimit) [[unlikely]] {
+  if (streak_.Extend()) [[unlikely]] {
     BeginTurn();
     return nullptr;
   }
@@ -163,7 +152,7 @@ inline Task* Worker::NextInput() {
 }
 
 void Worker::BeginTurn() {
-  streak_ = 0;
+  streak_.Reset();
   WakeHandlers();
   TakeShared(group_);
   TaskList arrived = inbox_.Pop(kAll);

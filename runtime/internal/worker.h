@@ -16,6 +16,7 @@
 #include "trpc/runtime/internal/lane.h"
 #include "trpc/runtime/internal/local_queue.h"
 #include "trpc/runtime/internal/resume_point.h"
+#include "trpc/runtime/internal/streak.h"
 #include "trpc/runtime/log.h"
 
 namespace trpc::internal {
@@ -79,6 +80,8 @@ class Worker final : public Executor {
   void LeaveUserCode() { in_user_code_ = false; }
   // Whether this is an IO thread that feeds `group`, and will wake it once it has read a little more.
   bool WakesLater(const Group& group);
+  // The coarse time when the running task was taken from the task lane.
+  TimePoint task_tick() const { return streak_.tick(); }
   // Needs a spare fiber.
   void Yield();
   ResumePoint MakeResumePoint();
@@ -121,8 +124,7 @@ class Worker final : public Executor {
   bool in_turn_ = false;
   bool owes_wake_ = false;
   bool owes_patrol_ = false;  // It got up to no work, and so has not asked for a patrol.
-  uint32_t streak_ = 0;       // What tasks have cost since the worker last saw to its connections.
-  TimePoint streak_time_;
+  Streak streak_;
   size_t round_left_ = 0;  // Inputs to serve before polling again.
   std::atomic<uint64_t> progress_ = 0;
   std::atomic<int64_t> holds_ = 0;

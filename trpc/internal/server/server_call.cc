@@ -53,7 +53,7 @@ void ServerCall::Run() noexcept {
   if (connection_->HoldIfCongested(*this)) [[unlikely]] {
     return;
   }
-  Status status = CheckStart();
+  Status status = CheckStart(stage_ == Stage::kTask ? worker.task_tick() : CoarseNow());
   if (status.ok() && !worker.fibers().ReserveSpare()) [[unlikely]] {
     status = Status(StatusCode::kResourceExhausted, "the server has no stack left for another handler").WithNotRun();
   }
@@ -62,9 +62,9 @@ void ServerCall::Run() noexcept {
   stage_ == Stage::kFindingKey ? FindKey() : Invoke();
 }
 
-inline Status ServerCall::CheckStart() {
+inline Status ServerCall::CheckStart(TimePoint coarse_now) {
   if (!request_.one_way && connection_->closed()) return {StatusCode::kCancelled, "the connection is closed"};
-  if (!HasPassed(start_by_)) [[likely]] {
+  if (!HasPassed(start_by_, coarse_now)) [[likely]] {
     return {};
   }
   if (HasPassed(deadline_)) return Expired();

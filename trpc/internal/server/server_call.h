@@ -59,7 +59,7 @@ class ServerCall final : public ServerContext, public Task, public KeyedQueue::J
   void Run() noexcept override;
 
  private:
-  Status CheckStart();
+  Status CheckStart(TimePoint coarse_now);
   Status Parse();
   void FindKey();
   void Invoke();
