@@ -56,6 +56,9 @@ Status Stub::Call(std::string_view method, const google::protobuf::Message& requ
 }
 
 Result<Buffer> Stub::CallRaw(std::string_view method, Buffer request, const CallOptions& options) const {
+  if (cluster_->protocol().exchanges_messages()) {
+    return Status(StatusCode::kUnimplemented, "this protocol has no replies; use SendRaw").WithNotRun();
+  }
   ClientCall::Pointer call = NewCall(*cluster_, method, std::move(request), options);
   if (Status status = Await(*cluster_, call, options, nullptr); !status.ok()) return status;
   return std::move(call->frame.body);

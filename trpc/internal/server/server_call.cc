@@ -47,6 +47,11 @@ void ServerCall::ReadyReply(Status status) {
   reply_.attachment.Clear();
 }
 
+bool ServerCall::holds_others() const {
+  return stage_ == Stage::kJob &&
+         (route_->served->dispatch != Dispatch::kConnection || connection_->server().config().dispatch_pool_size > 0);
+}
+
 void ServerCall::Run() noexcept {
   Worker& worker = *Worker::Current();
   worker.fibers().set_label(route_->method.path.empty() ? "a raw handler" : route_->method.path.c_str());
@@ -92,8 +97,8 @@ void ServerCall::FindKey() {
   } catch (...) {
     return End(Threw());
   }
-  // The connection's next call still waits until Run has returned, which keeps the order.
-  Job::Finish();
+  // The connection's next call waits until this one is in its key's queue, which keeps the order.
+  const Job::Finisher finisher(*this);
   connection_->server().dispatcher().SubmitWaiting(key, *this, connection_->handlers());
 }
 

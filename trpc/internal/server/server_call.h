@@ -54,7 +54,7 @@ class ServerCall final : public ServerContext, public Task, public KeyedQueue::J
   }
   Executor& executor() const { return *executor_; }
   // Whether holding it back holds up other connections' calls too.
-  bool holds_others() const { return stage_ == Stage::kJob; }
+  bool holds_others() const;
 
   void Run() noexcept override;
 

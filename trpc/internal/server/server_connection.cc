@@ -51,7 +51,9 @@ void ServerConnection::Reply(ServerCall& call) {
 }
 
 bool ServerConnection::Hold(ServerCall& call) {
-  return !IsSerial(call.route()) && !closed() && Hand(call, Outgoing::Kind::kHeldCall, 0);
+  // A reply can always be queued, but a message that the handler sent now might be refused.
+  const bool sends_messages = exchanges_messages_ && call.route().served->dispatch == Dispatch::kConnection;
+  return (sends_messages || !IsSerial(call.route())) && !closed() && Hand(call, Outgoing::Kind::kHeldCall, 0);
 }
 
 Status ServerConnection::Push(std::string_view method, Buffer body) {
@@ -155,7 +157,7 @@ inline Status ServerConnection::Flush() {
   const size_t before = output.size();
   if (before == 0 && collected_ == 0) return {};
   Status status = transport_.Send();
-  if (output.size() < before && calls_ == held_.size() && next_heartbeat_ == kNever) active_ = CoarseNow();
+  if (output.size() < before && WaitsForPeer() && next_heartbeat_ == kNever) active_ = CoarseNow();
   if (collected_ != output.size()) {
     unsent_.fetch_add(output.size() - collected_, std::memory_order_relaxed);
     collected_ = output.size();
@@ -255,7 +257,11 @@ inline Status ServerConnection::CheckAdmission(const Frame& request, TimePoint n
   }
   if (last_route_ == nullptr || last_route_->method.path != request.method) {
     last_route_ = server_.router().Find(request.method);
-    if (last_route_ == nullptr) return server_.router().Unknown(request.method);
+    if (last_route_ == nullptr) {
+      // Heartbeats end here, so no text is composed that nobody would read.
+      return request.one_way ? Status(StatusCode::kUnimplemented, "no handler")
+                             : server_.router().Unknown(request.method);
+    }
     max_calls_ = IsSerial(*last_route_) ? kMaxSerialCalls : kMaxCalls;
   }
   return {};

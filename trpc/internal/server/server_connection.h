@@ -65,6 +65,8 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   Status Flush();
   void ResumeCalls();
   bool MayRead() const;
+  // Other calls may be queued behind a held one.
+  bool WaitsForPeer() const { return calls_ == 0 || !held_.empty(); }
   Status Read();
   // Whether it found any frame.
   bool DecodeCalls();

@@ -41,7 +41,7 @@ Status ServerConnection::CheckTimes() {
   transport_.AlarmBy(next_heartbeat_);
   if (config.idle_time.count() > 0) {
     // The server's own slowness is not the peer's idleness, but calls that wait for the peer to read are.
-    if (calls_ > held_.size() || opening_) active_ = now;
+    if (!WaitsForPeer() || opening_) active_ = now;
     // Activity is noted on the coarse clock, which may be a tick behind.
     const TimePoint idle_at = active_ + config.idle_time + std::chrono::milliseconds(10);
     if (now >= idle_at) return {StatusCode::kDeadlineExceeded, "it was idle for idle_time"};
