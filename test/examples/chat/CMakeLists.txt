@@ -1,0 +1,1 @@
+trpc_test(chat_test chat)
