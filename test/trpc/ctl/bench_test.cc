@@ -14,11 +14,13 @@
 #include <thread>
 
 #include "benchmarks/echo_service.h"
+#include "test/support/rpc.h"
 #include "trpc/app.h"
 #include "trpc/codec/trpc/protocol.h"
 #include "trpc/ctl/bench_histogram.h"
 #include "trpc/runtime/internal/descriptor.h"
 #include "trpc/runtime/net/address.h"
+#include "trpc/tlv_service.h"
 
 namespace trpc {
 namespace {
@@ -187,6 +189,27 @@ TEST(Bench, EveryCallDueToASilentServerTimesOutOnce) {
   EXPECT_EQ(outcome["failed"], 1000);
   ASSERT_EQ(outcome.ErrorRows(), 1);
   EXPECT_EQ(outcome.FirstError("code").string_value(), "DEADLINE_EXCEEDED");
+}
+
+TEST(Bench, CountsTlvEchoesOfItsOwnIdOnly) {
+  for (const std::string protocol : {"tlv", "ltv_little_endian"}) {
+    std::atomic<int> echoes = 0;
+    const auto service = std::make_shared<TlvService>("echo");
+    service->On(7, [&echoes](ServerContext& context, const Buffer& payload) {
+      EXPECT_EQ(payload.size(), 5U);
+      ++echoes;
+      EXPECT_TRUE(SendTlv(context.connection(), 8, payload).ok());
+      return SendTlv(context.connection(), 7, payload);
+    });
+    const auto server = test::StartApp(test::MakeConfig(test::ModelKind::kMerge, {.protocol = protocol}), service);
+    const Outcome outcome =
+        Bench("--target=" + server->address()->ToString() + " --protocol=" + protocol +
+              " --method=7 --payload=5 --connections=3 --in-flight=8 --duration=50ms --format=json");
+    EXPECT_EQ(outcome.exit_code, 0) << outcome.output;
+    EXPECT_EQ(outcome["succeeded"], echoes);
+  }
+  EXPECT_TRUE(Bench("--target=127.0.0.1:1 --protocol=tvl").Says("--protocol must be one of"));
+  EXPECT_TRUE(Bench("--target=127.0.0.1:1 --protocol=tlv --method=/a.B/C").Says("32-bit message id"));
 }
 
 TEST(Bench, LateReplyIsNotTakenForTheNextCall) {

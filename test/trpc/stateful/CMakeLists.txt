@@ -1,0 +1,1 @@
+trpc_test(stateful_test trpc_hello_proto)
