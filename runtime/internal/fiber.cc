@@ -2,26 +2,35 @@
 
 #include <cxxabi.h>
 
-#include <algorithm>
 #include <boost/context/detail/fcontext.hpp>
 #include <cstring>
 #include <new>
 
 #include "trpc/runtime/internal/sanitizers.h"
+#include "trpc/runtime/internal/thread_local.h"
 #include "trpc/runtime/internal/worker.h"
 
 namespace trpc::internal {
 
 namespace context = boost::context::detail;
 
-void Fiber::Run() noexcept {
-  // The frames that it will return through, all at once rather than miss by miss.
-  constexpr ptrdiff_t kMostPrefetched = 2048;
-  const char* frames = static_cast<char*>(context_);
-  const ptrdiff_t size = std::min(reinterpret_cast<char*>(this) - frames, kMostPrefetched);
-  for (ptrdiff_t offset = 0; offset < size; offset += 64) __builtin_prefetch(frames + offset);
-  Worker::Current()->fibers().Resume(*this);
+namespace {
+
+using Jump = context::transfer_t (*)(context::fcontext_t to, void* data);
+
+#if defined(__x86_64__) && !defined(__CET__) && !TRPC_ASAN && !TRPC_TSAN
+// jump_fcontext is called but never returns: it jumps. That leaves an entry on the processor's stack of return
+// addresses, and every return after it is mispredicted. Entering it by a jump keeps that stack in step.
+[[gnu::naked]] TRPC_OPAQUE context::transfer_t JumpWith(context::fcontext_t /*to*/, void* /*data*/, Jump /*jump*/) {
+  asm("lea 1f(%rip), %rax; push %rax; jmp *%rdx; 1: ret");
 }
+#else
+context::transfer_t JumpWith(context::fcontext_t to, void* data, Jump jump) { return jump(to, data); }
+#endif
+
+}  // namespace
+
+void Fiber::Run() noexcept { Worker::Current()->fibers().Resume(*this); }
 
 void FiberStock::Destroy(PoolItem* item) {
   // A spare is suspended in the loop, whose frames own nothing, so there is nothing to unwind.
@@ -75,7 +84,11 @@ void FiberHost::Resume(Fiber& fiber) { Switch(fiber, MakeSpare, this); }
 
 void FiberHost::MakeSpare(Fiber& fiber, void* host) { static_cast<FiberHost*>(host)->spares_.Put(&fiber); }
 
-inline void FiberHost::Switch(Fiber& to, AfterSwitch after, void* argument) {
+[[gnu::noinline]] void FiberHost::Switch(Fiber& to, AfterSwitch after, void* argument) {
+  // The frames that it will return through, all at once rather than miss by miss.
+  constexpr ptrdiff_t kPrefetched = 512;
+  for (ptrdiff_t offset = 0; offset < kPrefetched; offset += 64)
+    __builtin_prefetch(static_cast<char*>(to.context_) + offset);
   Fiber& from = *running_;
   left_ = &from;
   running_ = &to;
@@ -91,7 +104,7 @@ inline void FiberHost::Switch(Fiber& to, AfterSwitch after, void* argument) {
 #elif TRPC_TSAN
   __tsan_switch_to_fiber(to.sanitizer_state_, 0);
 #endif
-  const context::transfer_t transfer = context::jump_fcontext(target, this);
+  const context::transfer_t transfer = JumpWith(target, this, context::jump_fcontext);
   static_cast<FiberHost*>(transfer.data)->Land(transfer.fctx);
 }
 

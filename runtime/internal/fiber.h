@@ -83,6 +83,8 @@ class FiberHost {
   void Leave();
   // Leaves the running fiber to its task.
   void Suspend(AfterSwitch after, void* argument);
+  // The same, carrying on with another suspended task rather than with the loop.
+  void Switch(Fiber& to, AfterSwitch after, void* argument);
   // From the loop: carries on with a suspended task.
   void Resume(Fiber& fiber);
   void ReturnSpares() { spares_.Drain(); }
@@ -94,7 +96,6 @@ class FiberHost {
 
  private:
   bool Restock();
-  void Switch(Fiber& to, AfterSwitch after, void* argument);
   void Land(void* left_context);
   static void Start(boost::context::detail::transfer_t transfer);
   static void MakeSpare(Fiber& fiber, void* host);

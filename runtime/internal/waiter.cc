@@ -30,8 +30,7 @@ void Waiter::Park() {
   }
   fiber_ = &worker->fibers().running();
   resume_ = worker->MakeResumePoint();
-  worker->LeaveUserCode();
-  worker->fibers().Suspend(OnSuspended, this);
+  worker->Suspend(OnSuspended, this);
 }
 
 bool Waiter::ParkUntil(TimePoint deadline) {

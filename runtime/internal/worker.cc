@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <limits>
 #include <system_error>
+#include <typeinfo>
 #include <utility>
 
 #include "trpc/runtime/internal/pool.h"
@@ -91,18 +92,39 @@ void Worker::Loop(Fiber& self) {
       worker.fibers_.Leave();  // Returns if another worker takes this fiber for a spare.
       continue;
     }
-    worker.progress_.store(worker.progress() + 1, std::memory_order_relaxed);
-    // The task may be slow: whatever waits behind it must be within reach first.
-    if (worker.has_siblings_ && worker.group_.sleepers().any()) {
-      if (!worker.group_.queue().empty()) worker.group_.sleepers().WakeOne();
-      if (!worker.group_.watch().ticking() && worker.HasBacklog()) worker.StartWatch();
-    }
+    worker.BeforeTask();
     task->Run();
     EndTaskLocals(self.locals());
   }
 }
 
+[[gnu::always_inline]] inline void Worker::BeforeTask() {
+  progress_.store(progress() + 1, std::memory_order_relaxed);
+  // The task may be slow: whatever waits behind it must be within reach first.
+  if (has_siblings_ && group_.sleepers().any()) {
+    if (!group_.queue().empty()) group_.sleepers().WakeOne();
+    if (!group_.watch().ticking() && HasBacklog()) StartWatch();
+  }
+}
+
+void Worker::Suspend(FiberHost::AfterSwitch after, void* argument) {
+  in_user_code_ = false;
+  Task* next = in_turn_ ? nullptr : NextTask();
+  // From one waiting task straight to the next takes one switch; through the loop it takes two.
+  if (next != nullptr && &typeid(*next) == &typeid(Fiber)) {
+    BeforeTask();
+    return fibers_.Switch(static_cast<Fiber&>(*next), after, argument);
+  }
+  taken_ = next;
+  in_user_code_ = false;
+  fibers_.Suspend(after, argument);
+}
+
 inline Task* Worker::Next() {
+  if (taken_ != nullptr) {
+    in_user_code_ = has_siblings_;
+    return std::exchange(taken_, nullptr);
+  }
   for (;;) {
     if (in_turn_) [[unlikely]] {
       if (Task* task = NextInTurn()) return task;
@@ -123,7 +145,7 @@ inline Task* Worker::Next() {
   }
 }
 
-inline Task* Worker::NextTask() {
+[[gnu::always_inline]] inline Task* Worker::NextTask() {
   if (queue(Lane::kTasks).empty() && pinned_.empty()) {
     if (inbox_.empty()) return nullptr;
     TaskList arrived = inbox_.Pop(kAll);
@@ -235,17 +257,16 @@ bool Worker::AgeBacklog() {
 }
 
 void Worker::Yield() {
-  in_user_code_ = false;
+  if (!group_.queue().empty()) TakeShared(group_);
   const auto requeue = [](Fiber& fiber, void* worker) {
     auto& self = *static_cast<Worker*>(worker);
-    self.TakeShared(self.group_);
     if (&self.resume_target_ == &self) {
       self.pinned_.Push(fiber);
     } else {
-      self.queue(Lane::kTasks).Push(fiber);
+      self.Push(Lane::kTasks, fiber);
     }
   };
-  fibers_.Suspend(requeue, this);
+  Suspend(requeue, this);
 }
 
 ResumePoint Worker::MakeResumePoint() {

@@ -82,7 +82,8 @@ class Worker final : public Executor {
   bool WakesLater(const Group& group);
   // The coarse time when the running task was taken from the task lane.
   TimePoint task_tick() const { return streak_.tick(); }
-  // Needs a spare fiber.
+  // Both need a spare fiber. `after` runs once the thread has left the running task.
+  void Suspend(FiberHost::AfterSwitch after, void* argument);
   void Yield();
   ResumePoint MakeResumePoint();
   void ReleaseResumePoint() { holds_.store(holds_.load(std::memory_order_relaxed) - 1, std::memory_order_release); }
@@ -95,6 +96,7 @@ class Worker final : public Executor {
   // Sleeps until there is a task. Null when the group stops.
   Task* Next();
   Task* NextTask();
+  void BeforeTask();
   Task* NextInput();
   Task* NextInTurn();
   void BeginTurn();
@@ -128,6 +130,7 @@ class Worker final : public Executor {
   size_t round_left_ = 0;  // Inputs to serve before polling again.
   std::atomic<uint64_t> progress_ = 0;
   std::atomic<int64_t> holds_ = 0;
+  Task* taken_ = nullptr;  // By a task that was parking, for the loop to run at once.
   TaskList pinned_;
   FiberHost fibers_;
   Executor& resume_target_;
