@@ -57,7 +57,9 @@ std::vector<void*> AskThread(pid_t thread) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   constexpr int kOwnFrames = 2;
-  return {request.frames.begin() + std::min<int>(kOwnFrames, request.size), request.frames.begin() + request.size};
+  std::vector<void*> frames(request.frames.begin() + std::min<int>(kOwnFrames, request.size),
+                            request.frames.begin() + request.size);
+  return frames;
 }
 
 bool IsCode(void* address) {
