@@ -1,0 +1,1 @@
+trpc_test(scheduler_test trpc::runtime spdlog::spdlog)
