@@ -17,7 +17,8 @@ Listener::Listener(Group& group, Descriptor socket, Logger logger, OnAccept on_a
   transport_.slot().Queue(Lane::kInput);
 }
 
-void Listener::Close() {
+void Listener::Close(absl::AnyInvocable<void()> on_closed) {
+  on_closed_ = std::move(on_closed);
   closing_ = true;
   transport_.slot().Notify(kNotice, Lane::kInput);
 }
@@ -29,15 +30,19 @@ void Listener::OnEvents(uint32_t events) {
       logger_.Error("cannot accept connections: {}", status.message());
     }
   }
-  // Connections that the kernel has already accepted get an answer, even when closing.
-  const bool closing = closing_;
-  AcceptSome();
-  if (closing) transport_.Close();
+  constexpr int kMostAtOnce = 128;
+  if (closing_) {
+    // Their clients take these for open, and may have sent one-way calls.
+    Accept(SOMAXCONN);
+    transport_.Close();
+    on_closed_();
+  } else if (Accept(kMostAtOnce)) {
+    transport_.slot().Notify(kReadable, Lane::kInput);
+  }
 }
 
-void Listener::AcceptSome() {
-  constexpr int kMostAtOnce = 128;
-  for (int i = 0; i < kMostAtOnce; ++i) {
+bool Listener::Accept(int most) {
+  for (int i = 0; i < most; ++i) {
     sockaddr_storage native{};
     socklen_t size = sizeof native;
     auto* peer = reinterpret_cast<sockaddr*>(&native);
@@ -50,13 +55,14 @@ void Listener::AcceptSome() {
     if (error == ECONNABORTED) continue;
     if (error == EAGAIN) {
       failing_ = false;
-      return;
+      return false;
     }
     // Out of descriptors or memory. The connections stay in the kernel's queue, but will have no second event.
     if (!std::exchange(failing_, true)) logger_.Warning("cannot accept for now: {}", NetworkError(error).message());
-    return transport_.AlarmBy(After(std::chrono::milliseconds(20)));
+    transport_.AlarmBy(After(std::chrono::milliseconds(20)));
+    return false;
   }
-  transport_.slot().Notify(kReadable, Lane::kInput);
+  return true;
 }
 
 }  // namespace trpc::internal

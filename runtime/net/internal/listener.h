@@ -18,17 +18,20 @@ class Listener final : IoHandler {
 
   Listener(Group& group, Descriptor socket, Logger logger, OnAccept on_accept);
 
-  // Closes the socket as soon as a worker is free. The listener must be kept until its runtime is idle.
-  void Close();
+  // As soon as a worker is free, takes the connections that the kernel has queued, closes the socket and calls
+  // `on_closed`. Once only. The listener must be kept until its runtime is idle.
+  void Close(absl::AnyInvocable<void()> on_closed);
 
  private:
   void OnEvents(uint32_t events) override;
-  void AcceptSome();
+  // Whether more may be queued.
+  bool Accept(int most);
 
   Transport transport_;
   Descriptor unattached_;
   const Logger logger_;
   OnAccept on_accept_;
+  absl::AnyInvocable<void()> on_closed_;
   bool failing_ = false;
   std::atomic<bool> closing_ = false;
 };

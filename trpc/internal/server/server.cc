@@ -54,6 +54,7 @@ Status Server::Bind() {
 }
 
 void Server::Accept() {
+  accepting_ = true;
   listener_.emplace(*runtime_.polling_groups().front(), std::move(bound_), logger(),
                     [this](Descriptor socket, Address peer) { OnAccept(std::move(socket), std::move(peer)); });
 }
@@ -92,7 +93,13 @@ void Server::Enter(Phase phase) {
     bound_ = {};
   }
   phase_ = phase;
-  if (phase == Phase::kDraining && listener_) listener_->Close();
+  if (phase == Phase::kDraining && listener_) {
+    listener_->Close([this] {
+      const std::lock_guard lock(mutex_);
+      accepting_ = false;
+      emptied_.notify_all();
+    });
+  }
   const std::lock_guard lock(mutex_);
   for (const auto& group : connections_) {
     for (ServerConnection* connection : group) connection->Notify();
@@ -101,7 +108,7 @@ void Server::Enter(Phase phase) {
 
 bool Server::WaitUntilEmpty(TimePoint deadline) {
   std::unique_lock lock(mutex_);
-  return emptied_.wait_until(lock, deadline, [this] { return connection_count_ == 0; });
+  return emptied_.wait_until(lock, deadline, [this] { return !accepting_ && connection_count_ == 0; });
 }
 
 void Server::RunHooks(std::function<void(const Connection&)> ServeOptions::* hook, const Connection& connection) const {

@@ -40,7 +40,7 @@ class Server {
   Status Bind();
   void Accept();
   void Enter(Phase phase);
-  // Whether every connection was closed, with its handlers and hooks ended, by `deadline`.
+  // Whether the listener and every connection were closed, with their handlers and hooks ended, by `deadline`.
   bool WaitUntilEmpty(TimePoint deadline);
 
   const ServiceConfig& config() const { return config_; }
@@ -82,6 +82,7 @@ class Server {
   // By the index of their group among those that poll.
   std::vector<absl::flat_hash_set<ServerConnection*>> connections_;
   size_t connection_count_ = 0;
+  bool accepting_ = false;
   uint64_t last_id_ = 0;
   std::atomic<TimePoint> next_complaint_;
 };
