@@ -163,7 +163,9 @@ Status App::Start() {
     Status status = server->router().services().empty()
                         ? Status(StatusCode::kNotFound, "no service was given to Serve under this name")
                         : server->Bind();
-    if (!status.ok()) return Blame(server->config(), "server.service", std::move(status));
+    if (status.ok()) continue;
+    for (const auto& bound : state_->servers) bound->Unbind();
+    return Blame(server->config(), "server.service", std::move(status));
   }
   for (const auto& server : state_->servers) {
     server->Accept();

@@ -53,6 +53,12 @@ Status Server::Bind() {
   return {};
 }
 
+void Server::Unbind() {
+  if (address_.family() == AF_UNIX) unlink(address_.unix_path().c_str());
+  address_ = {};
+  bound_ = {};
+}
+
 void Server::Accept() {
   accepting_ = true;
   listener_.emplace(*runtime_.polling_groups().front(), std::move(bound_), logger(),
@@ -90,7 +96,6 @@ void Server::Enter(Phase phase) {
   if (phase == Phase::kDraining) {
     close_by_ = After(std::chrono::seconds(1));
     if (address_.family() == AF_UNIX) unlink(address_.unix_path().c_str());
-    bound_ = {};
   }
   phase_ = phase;
   if (phase == Phase::kDraining && listener_) {

@@ -38,6 +38,8 @@ class Server {
   Status Add(std::shared_ptr<Service> service, ServeOptions options);
   // Takes the address, so that all of an App's servers can have theirs before any accepts.
   Status Bind();
+  // Gives the address up again, instead of accepting.
+  void Unbind();
   void Accept();
   void Enter(Phase phase);
   // Whether the listener and every connection were closed, with their handlers and hooks ended, by `deadline`.
