@@ -71,10 +71,14 @@ void ClientConnection::OnEvents(uint32_t events) {
 }
 
 inline void ClientConnection::Admit(ClientCall& call) {
-  if (call.deadline != kNever) by_deadline_.insert(by_deadline_.end(), call);
-  if (call.cancellation.stop_possible()) call.on_cancel.emplace(call.cancellation, ClientCall::OnCancel{this, &call});
+  // Its sender has been told that it is queued, so nothing short of a lost connection may drop it.
+  const bool promised = call.frame.one_way && call.waiter == nullptr;
+  if (call.deadline != kNever && !promised) by_deadline_.insert(by_deadline_.end(), call);
+  if (call.cancellation.stop_possible() && !promised) {
+    call.on_cancel.emplace(call.cancellation, ClientCall::OnCancel{this, &call});
+  }
   if (state_ == State::kOpen && unsent_.empty() && transport_.output().size() < kOutputLimit) return Encode(call);
-  if (unsent_bytes_ > cluster_.config().send_queue_capacity) {
+  if (unsent_bytes_ > cluster_.config().send_queue_capacity && !promised) {
     return Fail(call, Status(StatusCode::kResourceExhausted, "send_queue_capacity is reached")
                           .WithWireCode(wire_code::kClientOverload)
                           .WithNotRun());
