@@ -200,6 +200,9 @@ void ClientConnection::Connect() {
   if (status.ok()) status = transport_.WatchWritable();
   if (!status.ok()) return OnConnectFailed(std::move(status));
   state_ = State::kConnecting;
+  // An endpoint that answers nothing would otherwise hold its whole share of calls for connect_timeout, again and
+  // again.
+  if (backoff_ != Duration()) retry_at_ = kNever;
   active_ = Clock::now();
 }
 

@@ -32,7 +32,7 @@ class ClientConnection final : IoHandler {
   // False if it has closed for good. With `write_now`, a thread outside the runtime writes the request itself.
   bool Hand(ClientCall& call, bool write_now);
   void Notify() const { transport_.slot().Notify(kNotice, Lane::kInput); }
-  // Whether the last attempt to connect failed and the next is not due yet.
+  // Whether the last attempt to connect failed, and the next is not due yet or has not ended.
   bool down() const {
     const TimePoint retry_at = retry_at_.load(std::memory_order_relaxed);
     return retry_at != TimePoint() && !HasPassed(retry_at);

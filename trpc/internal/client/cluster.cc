@@ -83,6 +83,10 @@ bool Cluster::Start(ClientCall& call, std::string_view routing_key) {
     call.endpoint = pick % endpoints_.size();
   }
   if (ClientConnection* connection = call.frame.status.ok() ? ConnectionFor(call, place) : nullptr) {
+    // The turns of endpoints that are down are used up, or else the one after them would get them all.
+    if (const size_t skipped = endpoints_.size() - 1 - call.endpoints_left; skipped > 0 && routing_key.empty()) {
+      places_[place].next_endpoint.fetch_add(skipped, std::memory_order_relaxed);
+    }
     Waiter* const waiter = call.waiter;
     const bool taken_over = call.frame.one_way &&
                             connection->TakeCredit(sizeof call + call.frame.body.size() + call.frame.attachment.size());
@@ -113,6 +117,7 @@ inline ClientConnection* Cluster::ConnectionFor(ClientCall& call, size_t place) 
 void Cluster::TryNextEndpoint(ClientCall& call, size_t place) {
   --call.endpoints_left;
   call.endpoint = (call.endpoint + 1) % endpoints_.size();
+  if (call.deadline != kNever) call.frame.timeout = WireTimeout(call.deadline - Clock::now());
   ClientConnection* connection = ConnectionFor(call, place);
   if (connection != nullptr && connection->Hand(call, /*write_now=*/false)) return;
   call.Fail(Stopped().WithNotRun());
