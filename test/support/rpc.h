@@ -83,6 +83,7 @@ class RawPeer {
     Queue(frame);
   }
   void Queue(Frame& frame) {
+    if (output_.empty()) output_.Reserve(size_t{64} << 10);
     const Status status = codec_->Encode(frame, output_);
     TRPC_CHECK(status.ok(), status.ToString().c_str());
     codec_->Flush(output_);
