@@ -1,0 +1,1 @@
+trpc_test(allocation_test trpc_hello_proto)

@@ -1,0 +1,1 @@
+trpc_test(rpc_test trpc_hello_proto)
