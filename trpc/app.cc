@@ -68,16 +68,28 @@ Result<std::vector<Address>> ResolveAll(const std::string& targets, bool exclude
 
 struct App::State {
   enum class Phase : uint8_t { kCreated, kStarted, kStopped };
+  struct Entry {
+    ServiceConfig config;
+    Server* server = nullptr;
+    bool served = false;
+  };
 
   size_t InstanceIndex(std::string_view name) const {
     const auto& models = config.thread_models;
     return name.empty() ? 0 : std::ranges::find(models, name, &ThreadModelConfig::instance_name) - models.begin();
   }
 
-  void AddServer(const ServiceConfig& entry) {
-    const size_t instance = InstanceIndex(entry.threadmodel_instance_name);
-    servers.push_back(std::make_unique<Server>(entry, config.plugins.FindProtocol(entry.protocol), *runtimes[instance],
-                                               config.thread_models[instance].model->serializes_services()));
+  // Entries with one address share a server.
+  void AddEntry(const ServiceConfig& entry) {
+    auto server =
+        std::ranges::find_if(servers, [&](const auto& other) { return other->config().SharesAddress(entry); });
+    if (server == servers.end()) {
+      const size_t instance = InstanceIndex(entry.threadmodel_instance_name);
+      server = servers.insert(
+          server, std::make_unique<Server>(entry, config.plugins.FindProtocol(entry.protocol), *runtimes[instance],
+                                           config.thread_models[instance].model->serializes_services()));
+    }
+    entries.push_back({.config = entry, .server = server->get()});
   }
 
   std::vector<std::shared_ptr<Cluster>> LiveClusters() {
@@ -99,7 +111,8 @@ struct App::State {
   std::stop_source stopping;
   // Before the servers, so that services are destroyed while their runtimes still run.
   std::vector<std::unique_ptr<Runtime>> runtimes;
-  std::vector<std::unique_ptr<Server>> servers;  // As config.server.services, or one default.
+  std::vector<std::unique_ptr<Server>> servers;
+  std::vector<Entry> entries;  // As config.server.services, or one default.
 
   std::mutex stop_mutex;
   std::optional<Status> stop_result;
@@ -132,7 +145,7 @@ Result<std::unique_ptr<App>> App::Create(Config config) {
     state->logger.Info("thread model \"{}\": {}", name, layout->summary);
     state->runtimes.push_back(*std::move(runtime));
   }
-  for (const ServiceConfig& entry : state->config.server.services) state->AddServer(entry);
+  for (const ServiceConfig& entry : state->config.server.services) state->AddEntry(entry);
   return std::unique_ptr<App>(new App(std::move(state)));
 }
 
@@ -148,21 +161,26 @@ Status App::Serve(std::shared_ptr<Service> service, ServeOptions options) {
   if (service == nullptr) return {StatusCode::kInvalidArgument, "the service is null"};
   if (state_->phase != State::Phase::kCreated) return {StatusCode::kFailedPrecondition, "Serve must come before Start"};
   const std::vector<ServiceConfig>& entries = state_->config.server.services;
-  if (entries.empty() && state_->servers.empty()) state_->AddServer({});
+  if (entries.empty() && state_->servers.empty()) state_->AddEntry({});
   const Result<size_t> index =
       entries.empty() ? size_t{0} : FindEntry(entries, "server.service", service->service_name(), options.name);
   if (!index.ok()) return index.status();
-  Server& server = *state_->servers[*index];
-  return Blame(server.config(), "server.service", server.Add(std::move(service), std::move(options)));
+  State::Entry& entry = state_->entries[*index];
+  Status status = entry.server->Add(std::move(service), std::move(options));
+  entry.served |= status.ok();
+  return Blame(entry.config, "server.service", std::move(status));
 }
 
 Status App::Start() {
   const std::lock_guard lock(state_->mutex);
   if (state_->phase != State::Phase::kCreated) return {StatusCode::kFailedPrecondition, "the App has already started"};
+  for (const State::Entry& entry : state_->entries) {
+    if (entry.served) continue;
+    return Blame(entry.config, "server.service",
+                 {StatusCode::kNotFound, "no service was given to Serve under this name"});
+  }
   for (const auto& server : state_->servers) {
-    Status status = server->router().services().empty()
-                        ? Status(StatusCode::kNotFound, "no service was given to Serve under this name")
-                        : server->Bind();
+    Status status = server->Bind();
     if (status.ok()) continue;
     for (const auto& bound : state_->servers) bound->Unbind();
     return Blame(server->config(), "server.service", std::move(status));
@@ -247,10 +265,9 @@ std::stop_token App::stopping() const { return state_->stopping.get_token(); }
 
 Result<Address> App::address(std::string_view name) const {
   const std::lock_guard lock(state_->mutex);
-  for (const auto& server : state_->servers) {
-    if (server->address().family() != AF_UNSPEC && (name.empty() || server->config().name == name)) {
-      return server->address();
-    }
+  for (const State::Entry& entry : state_->entries) {
+    const Address& address = entry.server->address();
+    if (address.family() != AF_UNSPEC && (name.empty() || entry.config.name == name)) return address;
   }
   return Status(StatusCode::kNotFound, fmt::format("no server.service entry \"{}\" listens", name));
 }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <gflags/gflags.h>
 #include <pthread.h>
+#include <sys/resource.h>
 
 #include <atomic>
 #include <csignal>
@@ -90,12 +91,21 @@ Status SetUp(App& app, const std::function<Status(App&)>& setup) {
   }
 }
 
+// The usual soft limit of 1024 is for programs that use select(), and far below max_conn_num.
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 Status Run(const std::function<Status(App&)>& setup, Plugins plugins) {
   Result<Config> config = ReadConfig(std::move(plugins));
   if (!config.ok()) return std::move(config).status();
   if (FLAGS_check_config) return PrintConfig(*config);
 
   std::signal(SIGPIPE, SIG_IGN);  // A closed log pipe must not end the server.
+  RaiseDescriptorLimit();
   StopSignals signals;
   Result<std::unique_ptr<App>> created = App::Create(*std::move(config));
   if (!created.ok()) return std::move(created).status();

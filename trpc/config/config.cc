@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <fstream>
 #include <utility>
 
@@ -12,6 +13,25 @@
 #include "trpc/runtime/internal/last_error.h"
 
 namespace trpc {
+namespace {
+
+Status CheckSharedAddresses(const std::vector<ServiceConfig>& services) {
+  for (auto entry = services.begin(); entry != services.end(); ++entry) {
+    const auto first =
+        std::find_if(services.begin(), entry, [&](const auto& other) { return other.SharesAddress(*entry); });
+    ServiceConfig renamed = *entry;
+    renamed.name = first->name;
+    renamed.origin = first->origin;
+    if (renamed == *first) continue;
+    return internal::At(entry->origin.empty() ? "server.service" : entry->origin,
+                        internal::Invalid(fmt::format(
+                            "{} has the address of {}, so they share connections and must agree in every other key",
+                            internal::Quote(entry->name), internal::Quote(first->name))));
+  }
+  return {};
+}
+
+}  // namespace
 
 Result<Config> LoadConfig(const std::string& path, Plugins plugins) {
   std::ifstream file(path, std::ios::binary);
@@ -35,6 +55,7 @@ Result<Config> ParseConfig(std::string_view text, std::string_view name, Plugins
   Result<internal::UnreadKeys> unread =
       internal::ReadKeys(config.document, [&config](Keys& keys) { internal::DeclareConfig(keys, config); });
   if (!unread.ok()) return std::move(unread).status();
+  if (Status status = CheckSharedAddresses(config.server.services); !status.ok()) return status;
   config.unchecked_keys = std::move(unread->left_to_application);
   config.ineffective_keys = std::move(unread->ignored);
   return config;
@@ -52,6 +73,7 @@ Status Validate(const Config& config) {
         instance.model ? internal::ClaimInstanceName(instance.instance_name, names) : internal::Invalid("has no model");
     if (!status.ok()) return ConfigNode()["thread_models"].item(i).Blame(std::move(status));
   }
+  if (Status status = CheckSharedAddresses(config.server.services); !status.ok()) return status;
   return internal::CheckKeys(ConfigNode(), [&copy](Keys& keys) { internal::DeclareConfig(keys, copy); });
 }
 

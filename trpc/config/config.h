@@ -41,6 +41,12 @@ enum class Dispatch : uint8_t {
 
 // An entry of `server.service`. A time of zero means no limit.
 struct ServiceConfig {
+  // Such entries share their connections, and so must agree in everything but their names.
+  bool SharesAddress(const ServiceConfig& other) const {
+    return unix_path == other.unix_path && (!unix_path.empty() || (port != 0 && port == other.port && ip == other.ip));
+  }
+  friend bool operator==(const ServiceConfig&, const ServiceConfig&) = default;
+
   std::string name{};
   std::string protocol = "trpc";
   std::string ip = "127.0.0.1";

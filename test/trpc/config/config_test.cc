@@ -191,6 +191,14 @@ TEST(Config, ListenAddressFollowsItsKeys) {
   EXPECT_EQ(Parse("global: {local_nic: lo}").local_ip, "127.0.0.1");
 }
 
+TEST(Config, EntriesOnOneAddressMustAgree) {
+  const std::string both = "server:\n  service:\n    - {name: A, port: 80}\n    - {name: B, port: 80";
+  EXPECT_EQ(Error(both + "}"), "");
+  EXPECT_EQ(Error(both + "80, idle_time: 5}"), "");
+  EXPECT_EQ(Error(both + ", idle_time: 5}"),
+            R"(a.yaml:4: "B" has the address of "A", so they share connections and must agree in every other key)");
+}
+
 TEST(Config, ListsKeysThatHaveNoEffect) {
   EXPECT_EQ(Parse(Model("default", "io_uring_flags: 1, handle_thread_num: 4") + Service("accept_thread_num: 2"))
                 .ineffective_keys,
