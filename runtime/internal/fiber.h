@@ -48,7 +48,7 @@ class Fiber final : public Task, public PoolItem {
   std::unique_ptr<TaskLocals> locals_;
   Shift* shift_ = nullptr;
   StackPool::Stack stack_;
-  void* sanitizer_state_ = nullptr;
+  [[maybe_unused]] void* sanitizer_state_ = nullptr;
 };
 
 // The spare fibers of one runtime.
