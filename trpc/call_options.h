@@ -1,10 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <stop_token>
+#include <string_view>
 
 #include "trpc/codec/format.h"
 #include "trpc/codec/metadata.h"
+#include "trpc/internal/own_address.h"
 #include "trpc/runtime/buffer.h"
 #include "trpc/runtime/clock.h"
 
@@ -33,6 +36,16 @@ struct CallOptions {
   std::string_view routing_key{};
   // Filled when the call ends, and so must outlive it.
   ReplyExtras* reply_extras = nullptr;
+
+  // GCC 12.2 builds a braced temporary inside a co_await expression from bitwise copies of other temporaries, and then
+  // destroys both. Such options own nothing.
+  internal::OwnAddress own_address{};
+  ~CallOptions() {
+    if (own_address.intact()) return;
+    std::construct_at(&cancellation);
+    std::construct_at(&metadata);
+    std::construct_at(&attachment);
+  }
 };
 
 }  // namespace trpc

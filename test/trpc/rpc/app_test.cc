@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "test/trpc/rpc/fixture.h"
+#include "trpc/raw_service.h"
 #include "trpc/runtime/spawn.h"
 #include "trpc/runtime/sync/event.h"
 #include "trpc/runtime/sync/latch.h"
@@ -55,6 +56,23 @@ TEST(EntryTest, OneThatMatchesNoCodeFailsStartWithItsLine) {
   ASSERT_TRUE(IsOk(app->Serve(Echo())));
   EXPECT_TRUE(Is(app->Start(), StatusCode::kNotFound, R"(app.yaml:4: server.service "a.Greter": no service)"));
   EXPECT_FALSE(app->address().ok()) << "nothing listens after a failed Start";
+}
+
+TEST(EntryTest, ThoseWithOneAddressShareIt) {
+  const TemporaryFolder folder;
+  Config config = MakeConfig(ModelKind::kFiberV2);
+  config.server.services = {{.name = "a.Greeter", .unix_path = folder / "socket"},
+                            {.name = "raw", .unix_path = folder / "socket"}};
+  const std::unique_ptr<App> app = *App::Create(std::move(config));
+  ASSERT_TRUE(IsOk(app->Serve(Echo())));
+  EXPECT_TRUE(Is(app->Start(), StatusCode::kNotFound, R"("raw": no service)"));
+  const auto raw = std::make_shared<RawService>("raw");
+  raw->On("/raw/Fail", [](ServerContext&, const Buffer&, Buffer&) { return Status::Application(7, "raw"); });
+  ASSERT_TRUE(IsOk(app->Serve(raw)));
+  ASSERT_TRUE(IsOk(app->Start()));
+  const Stub stub = *app->OpenStub({.target = app->address("raw")->ToString()});
+  EXPECT_EQ(Text(Greeter::Client(stub).SayHello(Hello("hi"))), "hi");
+  EXPECT_EQ(stub.CallRaw("/raw/Fail", {}).status().app_code(), 7);
 }
 
 TEST(EntryTest, ClientsFindTheirsToo) {

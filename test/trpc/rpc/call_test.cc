@@ -218,6 +218,26 @@ TEST_P(CallTest, CoroutineHandlerAwaitsItsCalls) {
   EXPECT_TRUE(Is(proxy.client.SayHello(Hello("throw later")).status(), StatusCode::kInternal, "threw"));
 }
 
+Future<std::string> AwaitWithBracedOptions(Greeter::Client client, Buffer attachment, std::stop_token token) {
+  ReplyExtras extras;
+  const Metadata metadata = {{"key", std::string(100, 'v')}};
+  std::string texts = Text(co_await client.async().SayHello(Hello("a")));
+  texts += Text(co_await client.async().SayHello(Hello("b"), {.timeout = kPatience}));
+  texts += Text(co_await client.async().SayHello(
+      Hello("c"), {.cancellation = token, .metadata = metadata, .attachment = attachment, .reply_extras = &extras}));
+  co_return texts + extras.attachment.ToString() + attachment.ToString();
+}
+
+// GCC 12.2 destroys the members of such temporaries twice.
+TEST_P(CallTest, AwaitedCallsTakeBracedOptions) {
+  const Pair pair = StartPair(Echo());
+  const std::stop_source source;
+  for (int i = 0; i < 10; ++i) {
+    const auto calls = [&] { return AwaitWithBracedOptions(pair.client, Buffer("+"), source.get_token()); };
+    EXPECT_EQ(Spawn(*pair.server->runtime(), calls).Get(), "abc++");
+  }
+}
+
 // A call that its handler has left for the test to finish.
 struct Deferred {
   std::shared_ptr<Service> service() {
