@@ -8,6 +8,7 @@
 #include <string_view>
 #include <tuple>
 
+#include "trpc/runtime/internal/sanitizers.h"
 #include "trpc/runtime/internal/worker.h"
 
 namespace trpc::internal {
@@ -38,6 +39,8 @@ struct StackOverflowReporter::SignalStack {
 };
 
 StackOverflowReporter::StackOverflowReporter() : stack_(std::make_unique_for_overwrite<SignalStack>()) {
+  // Its owner is on the thread's own stack, which LeakSanitizer does not scan if the process ends during a fiber.
+  LeakOnPurpose(stack_.get());
   const stack_t stack{.ss_sp = stack_->bytes.data(), .ss_flags = 0, .ss_size = stack_->bytes.size()};
   sigaltstack(&stack, &stack_->previous);
   static std::once_flag installed;
