@@ -123,7 +123,9 @@ TEST_P(CallTest, EveryFormatRoundTrips) {
 
 TEST_P(CallTest, LargeMessagesShareAConnectionWithSmallOnes) {
   const Pair pair = StartPair(Echo());
-  const std::string large = RandomLetters(9'000'000);
+  const std::string piece = RandomLetters(90'001);
+  std::string large;
+  for (int i = 0; i < 100; ++i) large += piece;
   const std::vector<std::string> messages = {large, "a", large.substr(1, 300'000), "b", large.substr(2), "c"};
   std::vector<Future<Result<HelloReply>>> replies;
   replies.reserve(messages.size());

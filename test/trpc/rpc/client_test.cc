@@ -1,5 +1,6 @@
 // A client's connections: one-way calls, reconnecting, several endpoints, and its limits.
 
+#include <algorithm>
 #include <atomic>
 #include <map>
 #include <optional>
@@ -195,12 +196,19 @@ TEST_P(ClientTest, RefusesCallsPastSendQueueCapacity) {
   const Greeter::Client client = Connect({.timeout = kPatience, .send_queue_capacity = 1'000'000});
   std::stop_source source;
   const CallOptions options{.cancellation = source.get_token(), .attachment = Buffer(std::string(1'000'000, 'x'))};
-  for (int i = 0; i < 100; ++i) client.async().SayHello({}, options);
-  const Status status = client.SayHello({}, options).status();
-  EXPECT_TRUE(Is(status, StatusCode::kResourceExhausted, "send_queue_capacity"));
-  EXPECT_TRUE(status.not_run());
+  std::vector<Future<Result<HelloReply>>> replies(100);
+  for (auto& reply : replies) reply = client.async().SayHello({}, options);
+  const RawPeer deaf = server_.Accept();
+  EXPECT_TRUE(Eventually([&] { return std::ranges::any_of(replies, [](auto& reply) { return reply.ready(); }); }));
   source.request_stop();
-  server_.Accept().Reset();
+  int refused = 0;
+  for (auto& reply : replies) {
+    const Status status = std::move(reply).Get().status();
+    if (status.code() == StatusCode::kCancelled) continue;
+    EXPECT_TRUE(Is(status, StatusCode::kResourceExhausted, "send_queue_capacity") && status.not_run()) << status;
+    ++refused;
+  }
+  EXPECT_GT(refused, 0);
 }
 
 TEST_P(ClientTest, ClosesAnIdleConnectionButNotOneWithACall) {
