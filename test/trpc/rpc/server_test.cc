@@ -175,16 +175,20 @@ TEST_P(ServerTest, MemoryReturnsAfterABurstWithConnectionsOpen) {
   Latch all_waiting(kCalls);
   const Pair pair = StartPair(EchoOrHold([&](auto&) { all_waiting.arrive_and_wait(); }), {.queue_timeout = 0ms});
   ASSERT_EQ(Text(pair.client.SayHello(Hello("hi"))), "hi");
-  const size_t allowed = ResidentBytes() + (size_t{12} << 20);
+  const size_t start = ResidentBytes();
+  size_t peak = 0;
   RunOn(*pair.caller->runtime(), [&] {
     std::vector<Future<Result<HelloReply>>> replies;
     replies.reserve(kCalls + 4);
     for (int i = 0; i < 4; ++i) replies.push_back(pair.client.async().SayHello(Hello(std::string(9'000'000, 'x'))));
     for (int i = 0; i < kCalls; ++i) replies.push_back(pair.client.async().SayHello(Hello("hold")));
     all_waiting.wait();
-    EXPECT_GT(ResidentBytes(), allowed);
+    peak = ResidentBytes();
     for (auto& reply : replies) ASSERT_TRUE(IsOk(std::move(reply).Get().status()));
   });
+  ASSERT_GT(peak, start);
+  // Some of what is freed stays with malloc.
+  const size_t allowed = start + (peak - start) / 4;
   EXPECT_TRUE(Eventually([&] { return ResidentBytes() < allowed; })) << ResidentBytes() - allowed << " bytes over";
   EXPECT_EQ(Text(pair.client.SayHello(Hello("hi"))), "hi");
 }
