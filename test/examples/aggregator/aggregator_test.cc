@@ -66,7 +66,8 @@ class AggregatorTest : public testing::TestWithParam<std::tuple<Style, trpc::tes
     std::vector<std::shared_ptr<trpc::Service>> shards;
     shards.reserve(handlers.size());
     for (const Handler& handler : handlers) shards.push_back(std::make_shared<FakeShard>(handler));
-    return *(deployment_.*style.start)(shards, {.thread_models = {{.model = trpc::test::MakeModel(model, 1)}}});
+    return *(deployment_.*style.start)(shards, {.thread_models = {{.model = trpc::test::MakeModel(model, 1)}},
+                                                .server = {.services = {{.dispatch = trpc::Dispatch::kConcurrent}}}});
   }
 
  private:
