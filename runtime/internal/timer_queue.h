@@ -9,7 +9,7 @@
 namespace trpc::internal {
 
 // Something that happens at a time. It lives in its owner, who cancels it before destroying it.
-class Alarm : public boost::intrusive::set_base_hook<boost::intrusive::optimize_size<true>> {
+class Alarm : public boost::intrusive::set_base_hook<> {
  public:
   // Runs with the queue locked: it may wake a waiter or post a task, but not wait, run user code or use the queue.
   // Returns when to fire again, or kNever. Once it returns kNever the queue does not touch the alarm again.
