@@ -1,7 +1,9 @@
 #include "trpc/runtime/net/internal/socket.h"
 
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <cerrno>
@@ -47,6 +49,11 @@ Address Query(int (*query)(int, sockaddr*, socklen_t*), const Descriptor& socket
   return query(socket.get(), address, &size) == 0 ? Address(address, size) : Address();
 }
 
+bool HasQueued(const Descriptor& socket, unsigned int queue) {
+  int size = 0;
+  return ioctl(socket.get(), queue, &size) == 0 && size > 0;
+}
+
 }  // namespace
 
 Result<Descriptor> Listen(const Address& address) {
@@ -81,6 +88,13 @@ Result<bool> IsConnected(const Descriptor& socket) {
   // TCP connects a socket to itself when it is given the very port that it is trying to reach.
   if (peer.port() != 0 && peer == LocalAddress(socket)) return NetworkError(ECONNREFUSED);
   return peer.family() != AF_UNSPEC;
+}
+
+bool HasUnreadInput(const Descriptor& socket) { return HasQueued(socket, SIOCINQ); }
+
+// What a Unix socket counts here is already with the peer.
+bool HasUndeliveredOutput(const Descriptor& socket) {
+  return HasQueued(socket, SIOCOUTQ) && LocalAddress(socket).family() != AF_UNIX;
 }
 
 Status TakeError(const Descriptor& socket) {

@@ -17,6 +17,11 @@ Result<Descriptor> BeginConnect(const Address& address);
 // Whether the attempt has succeeded by now, or why it failed.
 Result<bool> IsConnected(const Descriptor& socket);
 
+// Whether the kernel holds input that has not been read.
+bool HasUnreadInput(const Descriptor& socket);
+// Whether the kernel holds output that the peer has not acknowledged, and that a reset would therefore drop.
+bool HasUndeliveredOutput(const Descriptor& socket);
+
 // The failure that the kernel has noted on the socket, such as a reset.
 Status TakeError(const Descriptor& socket);
 // kUnavailable with errno's text. It names no address, so it may be shown to a peer.

@@ -111,6 +111,18 @@ Status Transport::Send() {
   return {};
 }
 
+void Transport::EndOutput() { shutdown(socket_.get(), SHUT_WR); }
+
+bool Transport::Linger() {
+  constexpr std::chrono::seconds kLongest(5);
+  // No event reports an acknowledgement.
+  constexpr std::chrono::milliseconds kPeriod(10);
+  if (!socket_.valid() || !HasUndeliveredOutput(socket_) || !TakeError(socket_).ok()) return false;
+  linger_until_ = std::min(linger_until_, After(kLongest));
+  AlarmBy(After(kPeriod));
+  return !HasPassed(linger_until_);
+}
+
 void Transport::SetAlarm(TimePoint due) {
   alarm_ = due;
   slot_.group().timers()->Set(*this, due);

@@ -56,6 +56,11 @@ class Transport final : Alarm {
   Buffer& output() { return output_; }
   // Writes until output() is empty or the socket is full.
   Status Send();
+  // Tells the peer that no more will come.
+  void EndOutput();
+  // Whether closing should wait for the next event, which this asks for. TCP answers input to a closed socket with a
+  // reset and drops what it has not delivered, so that gets a few seconds first.
+  bool Linger();
 
   // Asks for a kAlarm no later than `due`. Each one cancels all requests, so a time that keeps moving back costs
   // nothing until it is first reached.
@@ -80,6 +85,7 @@ class Transport final : Alarm {
   Buffer input_;
   Buffer output_;
   TimePoint alarm_ = kNever;
+  TimePoint linger_until_ = kNever;
 };
 
 }  // namespace trpc::internal

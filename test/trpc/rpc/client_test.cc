@@ -86,6 +86,17 @@ TEST_P(ClientTest, OneWaySenderIsHeldBackAndWhatWasAcceptedArrives) {
   EXPECT_EQ(arrived, accepted);
 }
 
+TEST_P(ClientTest, ClosingDeliversOneWayCallsThoughTheServerSendsMore) {
+  server_.Listen();
+  ASSERT_TRUE(IsOk(Connect().one_way().SayHello(Hello(std::string(size_t{512} << 10, 'x')))));
+  RawPeer peer = server_.Accept();
+  SleepFor(50ms);  // A slow reader, so that the end of the call waits in the client's kernel.
+  peer.Queue({.id = 12345}, Body("late"));
+  ASSERT_TRUE(peer.Flush());
+  EXPECT_TRUE(peer.Receive());
+  EXPECT_TRUE(peer.WaitForClose());
+}
+
 TEST_P(ClientTest, OneWayCallsSurviveStoppingBothAppsAtOnce) {
   for (const int calls : {1, 1, 1, 1, 1, 3000}) {
     std::atomic<int> handled = 0;

@@ -11,8 +11,10 @@
 #include <vector>
 
 #include "test/trpc/rpc/fixture.h"
+#include "trpc/codec/body.h"
 #include "trpc/codec/wire_code.h"
 #include "trpc/runtime/internal/sanitizers.h"
+#include "trpc/runtime/spawn.h"
 #include "trpc/runtime/sync/event.h"
 #include "trpc/runtime/sync/latch.h"
 
@@ -145,6 +147,68 @@ TEST_P(ServerTest, LargeRequestsAtASlowHandlerSlowTheSender) {
   release.Set();
   ASSERT_TRUE(peer.Flush());
   for (uint32_t i = 0; i < sent; ++i) ASSERT_TRUE(peer.Receive()) << i;
+}
+
+TEST_P(ServerTest, CompressedRequestsCountAsWhatTheyInflateTo) {
+  constexpr uint32_t kCalls = 24;
+  Event release;
+  std::atomic<int> started = 0;
+  const auto server = StartServer(Handle([&](auto&, const HelloRequest& request, auto&) {
+                                    if (request.msg().empty()) return Status();
+                                    ++started;
+                                    release.Wait();
+                                    return Status();
+                                  }),
+                                  {.queue_timeout = 0ms}, 1);
+  const BodyFormat format{.compression = Compression::kGzip};
+  Buffer body;
+  ASSERT_TRUE(IsOk(WriteBody(Hello(std::string(size_t{4} << 20, 'x')), format, body)));
+  RawPeer peer(*server->address());
+  for (uint32_t id = 1; id <= kCalls; ++id)
+    peer.Queue({.format = format, .id = id, .method = kSayHello}, body.ToString());
+  peer.Queue({.id = kCalls + 1, .method = kSayHello}, "");
+  EXPECT_TRUE(peer.Flush() && peer.Receive());
+  EXPECT_LE(started, 9);
+  release.Set();
+  for (uint32_t i = 0; i < kCalls; ++i) ASSERT_TRUE(peer.Receive()) << i;
+  EXPECT_EQ(started, kCalls);
+}
+
+TEST_P(ServerTest, ClosingDeliversTheLastReplyThoughThePeerSendsMore) {
+  const Buffer large(std::string(size_t{512} << 10, 'x'));
+  Event closing;
+  const auto server = StartServer(EchoOrHold([&](ServerContext& context) {
+    context.reply_attachment() = large;
+    context.connection().Close();
+    closing.Set();
+  }));
+  RawPeer peer(*server->address());
+  ASSERT_TRUE(peer.Send(kSayHello, Body("hold")) && closing.WaitFor(kPatience));
+  ASSERT_TRUE(peer.Send(kSayHello, Body("unread")));
+  SleepFor(50ms);  // A slow reader, so that the end of the reply waits in the server's kernel.
+  Frame reply;
+  ASSERT_TRUE(peer.Receive(reply));
+  EXPECT_EQ(reply.attachment.size(), large.size());
+}
+
+TEST(MergeServerTest, StopReadsWhatAQuietConnectionSentBeforeIt) {
+  Event blocked;
+  std::latch release(1);
+  std::atomic<int> handled = 0;
+  const auto server = StartApp(MakeConfig(ModelKind::kMerge, 1), EchoOrHold([&](auto&) { ++handled; }));
+  RawPeer peer(*server->address());
+  ASSERT_TRUE(Echoes(peer));
+  SleepFor(50ms);  // Long enough to count as quiet.
+  Spawn(*server->runtime(), [&] {
+    blocked.Set();
+    release.wait();
+  });
+  blocked.Wait();
+  peer.Queue({.one_way = true, .method = kSayHello}, Body("hold"));
+  EXPECT_TRUE(peer.Flush());
+  const std::stop_callback on_stop(server->stopping(), [&] { release.count_down(); });
+  EXPECT_TRUE(IsOk(server->Stop()));
+  EXPECT_EQ(handled, 1);
 }
 
 TEST_P(ServerTest, PeerThatDoesNotReadStopsItsOwnHandlersOnly) {

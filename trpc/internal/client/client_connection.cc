@@ -269,7 +269,7 @@ void ClientConnection::CloseIfDone(uint32_t events) {
   }
   const Cluster::Phase phase = cluster_.phase();
   if (phase == Cluster::Phase::kOpen || (phase == Cluster::Phase::kClosing && !idle())) return;
-  if (phase == Cluster::Phase::kClosing && !outbox_.SealIfEmpty()) return;
+  if (phase == Cluster::Phase::kClosing && (transport_.Linger() || !outbox_.SealIfEmpty())) return;
   if (phase == Cluster::Phase::kAborting) {
     outbox_.Seal([this](ClientCall& call) { Fail(call, Cluster::Stopped().WithNotRun()); });
     while (!unsent_.empty()) Fail(unsent_.front(), Cluster::Stopped());

@@ -58,6 +58,10 @@ void ServerCall::Run() noexcept {
   if (connection_->HoldIfCongested(*this)) [[unlikely]] {
     return;
   }
+  // A job is not held: its queue limits how many run, and it may be what the inflated calls wait for.
+  if (compressed() && stage_ != Stage::kJob && connection_->HoldIfInflated(*this)) [[unlikely]] {
+    return;
+  }
   Status status = CheckStart(stage_ == Stage::kTask ? worker.task_tick() : CoarseNow());
   if (status.ok() && !worker.fibers().ReserveSpare()) [[unlikely]] {
     status = Status(StatusCode::kResourceExhausted, "the server has no stack left for another handler").WithNotRun();
@@ -83,6 +87,10 @@ inline Status ServerCall::Parse() {
   const size_t max_size = connection_->server().config().max_packet_size;
   Status status = ReadBody(request_.body, request_.format, max_size, messages_->request());
   message_bytes_ = request_.body.size();
+  if (compressed()) [[unlikely]] {
+    inflated_ = message_bytes_;
+    connection_->AddInflated(inflated_);
+  }
   // A handler that waits should not keep the block that it shares with other calls.
   request_.body.Clear();
   if (!status.ok()) return std::move(status).WithWireCode(wire_code::kServerDecode);
@@ -158,6 +166,7 @@ inline Status ServerCall::Serialize() {
 inline void ServerCall::End(Status status) {
   if (messages_ != nullptr) {
     std::exchange(messages_, nullptr)->Return(status.ok() ? message_bytes_ : Messages::kUnknownSize);
+    if (inflated_ != 0) connection_->RemoveInflated(std::exchange(inflated_, 0));
   }
   ReadyReply(std::move(status));
   if (stage_ == Stage::kTask) {

@@ -19,6 +19,8 @@ struct Outgoing {
     kReply,
     // A call that did not start, because too much output is unsent.
     kHeldCall,
+    // A compressed call that did not start, because the connection's others have inflated to too much.
+    kCompressedCall,
     kPush,
   };
 
@@ -60,6 +62,7 @@ class ServerCall final : public ServerContext, public Task, public KeyedQueue::J
 
  private:
   Status CheckStart(TimePoint coarse_now);
+  bool compressed() const { return request_.format.compression != Compression::kNone; }
   Status Parse();
   void FindKey();
   void Invoke();
@@ -77,6 +80,7 @@ class ServerCall final : public ServerContext, public Task, public KeyedQueue::J
   TimePoint start_by_;
   size_t size_ = 0;
   size_t message_bytes_ = 0;
+  size_t inflated_ = 0;
   Stage stage_ = Stage::kTask;
   bool callers_deadline_ = false;
 };

@@ -25,6 +25,15 @@ bool IsSerial(const Route& route) {
   return route.served->dispatch == Dispatch::kConnection || route.served->dispatch == Dispatch::kService;
 }
 
+// A few at a time, since the first may reach the limit again and send the rest straight back.
+void ResumeSome(TaskList& held) {
+  constexpr size_t kResumedAtOnce = 32;
+  for (TaskList calls = held.PopUpTo(kResumedAtOnce); !calls.empty();) {
+    auto& call = static_cast<ServerCall&>(*calls.Pop());
+    call.executor().Post(call);
+  }
+}
+
 }  // namespace
 
 struct ServerConnection::PushedMessage : Outgoing, Pooled {
@@ -54,6 +63,10 @@ bool ServerConnection::Hold(ServerCall& call) {
   // A reply can always be queued, but a message that the handler sent now might be refused.
   const bool sends_messages = exchanges_messages_ && call.route().served->dispatch == Dispatch::kConnection;
   return (sends_messages || !IsSerial(call.route())) && !closed() && Hand(call, Outgoing::Kind::kHeldCall, 0);
+}
+
+bool ServerConnection::HoldIfInflated(ServerCall& call) {
+  return inflated_.load(std::memory_order_relaxed) >= kMaxCallBytes && Hand(call, Outgoing::Kind::kCompressedCall, 0);
 }
 
 Status ServerConnection::Push(std::string_view method, Buffer body) {
@@ -88,10 +101,14 @@ void ServerConnection::OnEvents(uint32_t events) {
   // Read first, so that what was sent before the request to close is collected below.
   if (close_requested_.load(std::memory_order_acquire)) transport_.EndInput();
   outbox_.TakeAll([this](Outgoing& outgoing) { Collect(outgoing); });
+  // Each of those resumed comes back through the outbox, answered or not, and so the rest get their turn.
+  if (!compressed_.empty() && inflated_.load(std::memory_order_relaxed) < kMaxCallBytes) ResumeSome(compressed_);
   if (!closed()) {
     if (Status status = Exchange(events); !status.ok() || IsDone()) Close(status);
   }
   if (!closed()) return;
+  if (server_.phase() != Server::Phase::kAborting && transport_.Linger()) return;
+  transport_.Detach();
   ResumeCalls();
   if (calls_ == 0 && !opening_) {
     outbox_.Seal([this](Outgoing& outgoing) { Collect(outgoing); });
@@ -115,7 +132,8 @@ inline void ServerConnection::Collect(Outgoing& outgoing) {
     return;
   }
   auto& call = static_cast<ServerCall&>(outgoing);
-  if (outgoing.kind == Outgoing::Kind::kHeldCall) [[unlikely]] {
+  if (outgoing.kind != Outgoing::Kind::kReply) [[unlikely]] {
+    if (outgoing.kind == Outgoing::Kind::kCompressedCall) return compressed_.Push(call);
     if (call.holds_others() && holds_others_since_ == kNever) holds_others_since_ = Clock::now();
     return held_.Push(call);
   }
@@ -171,12 +189,7 @@ void ServerConnection::ResumeCalls() {
     Submit(*std::exchange(unsubmitted_, nullptr));
   }
   if (held_.empty() || (congested() && !closed())) return;
-  // A few at a time, since the first may fill the output again and send the rest straight back.
-  constexpr size_t kResumedAtOnce = 32;
-  for (TaskList calls = held_.PopUpTo(kResumedAtOnce); !calls.empty();) {
-    auto& call = static_cast<ServerCall&>(*calls.Pop());
-    call.executor().Post(call);
-  }
+  ResumeSome(held_);
   holds_others_since_ = kNever;
   if (!held_.empty()) Notify();
 }

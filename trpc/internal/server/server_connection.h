@@ -4,7 +4,7 @@
 // output. It lives until its socket is closed and every call has come back, so calls need no reference to it.
 //
 // It stops reading while it has too many calls, too many bytes of requests, a call for a full queue, or too much
-// unsent output. Unsent output also keeps queued calls from starting.
+// unsent output. Unsent output also keeps queued calls from starting, and too many inflated bytes keep compressed ones.
 
 #include <any>
 #include <atomic>
@@ -45,6 +45,10 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   // These give the call back. It and the connection may be gone when they return.
   void Reply(ServerCall& call);
   bool HoldIfCongested(ServerCall& call) { return congested() && Hold(call); }
+  bool HoldIfInflated(ServerCall& call);
+  // Counts the requests that were compressed, from being inflated until being answered.
+  void AddInflated(size_t size) { inflated_.fetch_add(size, std::memory_order_relaxed); }
+  void RemoveInflated(size_t size) { inflated_.fetch_sub(size, std::memory_order_relaxed); }
 
  private:
   struct PushedMessage;
@@ -97,6 +101,8 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   Transport transport_;
 
   TaskList held_;
+  TaskList compressed_;  // Held until `inflated_` falls.
+  std::atomic<size_t> inflated_ = 0;
   TimePoint holds_others_since_ = kNever;
   TimePoint next_heartbeat_ = kNever;
   Dispatcher::Queues queues_;

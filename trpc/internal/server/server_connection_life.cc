@@ -5,6 +5,7 @@
 
 #include "trpc/internal/server/server.h"
 #include "trpc/internal/server/server_connection.h"
+#include "trpc/runtime/net/internal/socket.h"
 #include "trpc/runtime/spawn.h"
 
 namespace trpc::internal {
@@ -73,14 +74,16 @@ bool ServerConnection::IsDone() {
   // its calls are refused instead.
   constexpr std::chrono::milliseconds kQuiet(30);
   const TimePoint close_at = std::min(active_ + kQuiet, server_.close_by());
-  transport_.AlarmBy(close_at);
-  return HasPassed(close_at);
+  const bool quiet = HasPassed(close_at);
+  transport_.AlarmBy(quiet ? server_.close_by() : close_at);
+  // The notice to drain may overtake the event for input that came before it.
+  return quiet && (HasPassed(server_.close_by()) || !HasUnreadInput(transport_.socket()));
 }
 
 void ServerConnection::Close(const Status& cause) {
   if (!cause.ok()) server_.logger().Debug("closing the connection from {}: {}", peer_.ToString(), cause.message());
   closed_ = true;
-  transport_.Detach();
+  cause.ok() && transport_.Linger() ? transport_.EndOutput() : transport_.Detach();
   // Stopping runs callbacks, which are user code.
   if (calls_ > 0) Spawn(handlers(), [source = cancellation_]() mutable { source.request_stop(); });
 }
