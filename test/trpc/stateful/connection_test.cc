@@ -274,6 +274,25 @@ TEST_P(ConnectionTest, HandlersWaitForAReaderRatherThanLoseTheirAnswers) {
   EXPECT_EQ(peer.Next(), TlvText(kEcho, "last"));
 }
 
+TEST_P(ConnectionTest, MessagesOfAPeerThatLeavesWithoutItsAnswersAllRun) {
+  constexpr int kMessages = 1000;
+  Event left;
+  std::atomic<int> handled = 0;
+  service_->On(kOther, [&](ServerContext& context, const Buffer& payload) {
+    left.Wait();
+    ++handled;
+    return SendTlv(context.connection(), kOther, payload);
+  });
+  const auto server = Serve({}, roster_.Hooks());
+  TlvPeer peer(*server);
+  for (int i = 0; i < kMessages; ++i) peer.QueueMessage(kOther, "news");
+  EXPECT_TRUE(peer.Flush());
+  peer.Close();
+  left.Set();
+  ASSERT_TRUE(Eventually([&] { return !roster_.closed().empty(); }));
+  EXPECT_EQ(handled, kMessages);
+}
+
 TEST_P(ConnectionTest, PeerThatNeverReadsItsAnswersIsIdle) {
   const Buffer answer(std::string(size_t{4} << 20, 'a'));
   service_->On(kOther, [&](ServerContext& context, auto&) { return SendTlv(context.connection(), kOther, answer); });

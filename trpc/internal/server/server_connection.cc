@@ -107,9 +107,10 @@ void ServerConnection::OnEvents(uint32_t events) {
     if (Status status = Exchange(events); !status.ok() || IsDone()) Close(status);
   }
   if (!closed()) return;
-  if (server_.phase() != Server::Phase::kAborting && transport_.Linger()) return;
-  transport_.Detach();
   ResumeCalls();
+  if (server_.phase() != Server::Phase::kAborting && (lost_ ? ReadRest() : transport_.Linger())) return;
+  lost_ = false;
+  transport_.Detach();
   if (calls_ == 0 && !opening_) {
     outbox_.Seal([this](Outgoing& outgoing) { Collect(outgoing); });
     Finish();
@@ -212,6 +213,12 @@ inline Status ServerConnection::Read() {
   if (Status status = Flush(); !status.ok()) return status;
   if ((undecoded_ || transport_.readable()) && MayRead()) Notify();
   return {};
+}
+
+bool ServerConnection::ReadRest() {
+  // Flush settles the count of unsent bytes.
+  if (!Flush().ok() || (MayRead() && !Read().ok())) return false;
+  return undecoded_ || transport_.readable();
 }
 
 inline bool ServerConnection::DecodeCalls() {

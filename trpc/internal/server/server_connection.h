@@ -72,6 +72,8 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   // Other calls may be queued behind a held one.
   bool WaitsForPeer() const { return calls_ == 0 || !held_.empty(); }
   Status Read();
+  // After the peer is lost: reads on, for the one-way calls that had already arrived. Whether there may be more.
+  bool ReadRest();
   // Whether it found any frame.
   bool DecodeCalls();
   Status CheckAdmission(const Frame& request, TimePoint now);
@@ -89,6 +91,7 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   std::atomic<bool> close_requested_ = false;
   std::atomic<bool> opening_ = false;  // The open hook has not returned yet.
   bool undecoded_ = false;             // A limit stopped the decoding, so the input may hold whole frames.
+  bool lost_ = false;                  // Closed by a network error, with input still to read.
   const bool exchanges_messages_;
   uint32_t calls_ = 0;
   uint32_t max_calls_;

@@ -83,7 +83,15 @@ bool ServerConnection::IsDone() {
 void ServerConnection::Close(const Status& cause) {
   if (!cause.ok()) server_.logger().Debug("closing the connection from {}: {}", peer_.ToString(), cause.message());
   closed_ = true;
-  cause.ok() && transport_.Linger() ? transport_.EndOutput() : transport_.Detach();
+  lost_ = cause.code() == StatusCode::kUnavailable;
+  if (lost_) {
+    transport_.output().Clear();
+    transport_.Note(kReadable | kHangup);
+  } else if (cause.ok() && transport_.Linger()) {
+    transport_.EndOutput();
+  } else {
+    transport_.Detach();
+  }
   // Stopping runs callbacks, which are user code.
   if (calls_ > 0) Spawn(handlers(), [source = cancellation_]() mutable { source.request_stop(); });
 }
