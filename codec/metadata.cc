@@ -44,7 +44,10 @@ void Metadata::Add(std::string_view key, std::string_view value) {
     bytes.append(reinterpret_cast<const char*>(&sizes), sizeof sizes).append(key).append(value);
   };
   const size_t needed = bytes_.size() + sizeof sizes + key.size() + value.size();
-  if (needed <= bytes_.capacity()) return append_to(bytes_);
+  if (needed <= bytes_.capacity()) {
+    append_to(bytes_);
+    return;
+  }
   // The arguments may be views into the old storage, so it stays as it is until they are copied.
   Bytes grown;
   grown.reserve(2 * needed);
@@ -53,7 +56,10 @@ void Metadata::Add(std::string_view key, std::string_view value) {
 }
 
 void Metadata::Set(std::string_view key, std::string_view value) {
-  if (!Find(key)) return Add(key, value);
+  if (!Find(key)) {
+    Add(key, value);
+    return;
+  }
   Metadata changed = *this;
   changed.Erase(key);
   changed.Add(key, value);

@@ -53,7 +53,10 @@ void Buffer::TakeInto(size_t size, Buffer& out) {
     }
     size -= first.size_;
     out.Push(first.block_, first.data_, first.size_);
-    if (begin_ + 1 == end_) return ForgetSlices();
+    if (begin_ + 1 == end_) {
+      ForgetSlices();
+      return;
+    }
     ++begin_;
   }
 }
@@ -68,8 +71,14 @@ void Buffer::Link(const Buffer& other) {
 }
 
 void Buffer::Link(Buffer&& other) {
-  if (begin_ == end_) return Adopt(other);
-  if (other.empty()) return other.Clear();
+  if (begin_ == end_) {
+    Adopt(other);
+    return;
+  }
+  if (other.empty()) {
+    other.Clear();
+    return;
+  }
   for (const Slice& slice : other.slices()) Push(slice.block_, slice.data_, slice.size_);
   room_ = other.room_;
   other.ForgetSlices();
@@ -133,7 +142,10 @@ void Buffer::ForgetSlices() {
 
 void Buffer::SkipSlices(size_t size) {
   TRPC_CHECK(size <= size_, "read past the end of a buffer");
-  if (size == size_) return Clear();
+  if (size == size_) {
+    Clear();
+    return;
+  }
   size_ -= size;
   for (; size >= begin_->size_; ++begin_) {
     size -= begin_->size_;

@@ -78,7 +78,10 @@ class Buffer {
   }
   // Releases the first `size` bytes.
   void Skip(size_t size) {
-    if (size >= front().size()) return SkipSlices(size);
+    if (size >= front().size()) {
+      SkipSlices(size);
+      return;
+    }
     begin_->data_ += size;
     begin_->size_ -= size;
     size_ -= size;
@@ -101,13 +104,19 @@ class Buffer {
   }
   // Copies.
   void Append(std::string_view bytes) {
-    if (bytes.size() > room_ || bytes.empty()) return AppendSlowly(bytes);
+    if (bytes.size() > room_ || bytes.empty()) {
+      AppendSlowly(bytes);
+      return;
+    }
     std::memcpy(end_[-1].data_ + end_[-1].size_, bytes.data(), bytes.size());
     Commit(bytes.size());
   }
   // Empties `other` into this buffer: by copying if it is so small that a link would cost more, else like Link.
   void Append(Buffer&& other) {
-    if (other.size_ > kMaxCopiedSize) return Link(std::move(other));
+    if (other.size_ > kMaxCopiedSize) {
+      Link(std::move(other));
+      return;
+    }
     for (const Slice& slice : other.slices()) Append(slice.view());
     other.Clear();
   }

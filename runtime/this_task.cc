@@ -11,7 +11,10 @@ void SleepUntil(TimePoint deadline) { internal::Waiter().ParkUntil(deadline); }
 
 void Yield() {
   internal::Worker* worker = internal::Worker::Current();
-  if (worker == nullptr || !worker->fibers().ReserveSpare()) return std::this_thread::yield();
+  if (worker == nullptr || !worker->fibers().ReserveSpare()) {
+    std::this_thread::yield();
+    return;
+  }
   worker->Yield();
 }
 

@@ -40,7 +40,10 @@ class Relay final : public Actor {
  public:
   void Link(ActorRef<Relay> next) { next_ = std::move(next); }
   void Pass(int64_t hops, Latch* done) {
-    if (hops == 1) return done->count_down();
+    if (hops == 1) {
+      done->count_down();
+      return;
+    }
     std::ignore = next_.Send(&Relay::Pass, hops - 1, done);
   }
 
@@ -94,7 +97,10 @@ class Source final : public Actor {
 
  private:
   void Burst() {
-    if (bursts_-- == 0) return done_->count_down();
+    if (bursts_-- == 0) {
+      done_->count_down();
+      return;
+    }
     for (int i = 1; i <= kBurst; ++i) std::ignore = sink_.Send(&Sink::Take, int64_t{i}, i == kBurst ? this : nullptr);
   }
 
@@ -164,7 +170,10 @@ class HotQueue {
       lock.lock();
       if (unfinished) hot_.push_back(runnable);
     }
-    if (hot_.empty()) return idle_.Push(server);
+    if (hot_.empty()) {
+      idle_.Push(server);
+      return;
+    }
     lock.unlock();
     executor_.Post(server);
   }

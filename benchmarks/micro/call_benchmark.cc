@@ -48,7 +48,10 @@ trpc::Future<> Coroutine(Calls& calls) {
 }
 
 void CallThenGoOn(Calls& calls, trpc::Promise<> done) {
-  if (!calls.TakeOne()) return done.SetValue();
+  if (!calls.TakeOne()) {
+    done.SetValue();
+    return;
+  }
   calls.client.async().SayHello(calls.request).Then([&calls, done = std::move(done)](const auto& reply) mutable {
     calls.Check(reply);
     CallThenGoOn(calls, std::move(done));

@@ -38,13 +38,19 @@ void Group::AddWorker(std::unique_ptr<Worker> worker) { workers_.push_back(std::
 void Group::Post(Task& task) { Post(task, Worker::Current()); }
 
 void Group::Post(Task& task, Worker* caller) {
-  if (caller != nullptr && &caller->group() == this && layout_.local_queues) return caller->Push(Lane::kTasks, task);
+  if (caller != nullptr && &caller->group() == this && layout_.local_queues) {
+    caller->Push(Lane::kTasks, task);
+    return;
+  }
   TaskList one(task);
   Share(one, caller);
 }
 
 void Group::Post(TaskList& tasks, Worker* caller) {
-  if (caller != nullptr && &caller->group() == this && !layout_.make_queue) return caller->Push(Lane::kTasks, tasks);
+  if (caller != nullptr && &caller->group() == this && !layout_.make_queue) {
+    caller->Push(Lane::kTasks, tasks);
+    return;
+  }
   Share(tasks, caller);
 }
 

@@ -23,7 +23,10 @@ void IoSlot::Queue(Lane lane) {
 
 void IoSlot::Run() noexcept {
   handler_->OnEvents(state_.exchange(kClaimed) & ~kClaimed);
-  if (handler_ == nullptr) return group_.poller()->ReturnSlot(*this);
+  if (handler_ == nullptr) {
+    group_.poller()->ReturnSlot(*this);
+    return;
+  }
   // With news that came meanwhile it goes to the back, so that one busy socket cannot keep the worker.
   if (uint32_t quiet = kClaimed; !state_.compare_exchange_strong(quiet, 0)) Queue(Lane::kInput);
 }

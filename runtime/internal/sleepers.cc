@@ -74,7 +74,10 @@ void Sleepers::Wake(Bed& bed) {
 }
 
 void Sleepers::WakeAll() {
-  if (poller_ != nullptr) return poller_->WakeAll();
+  if (poller_ != nullptr) {
+    poller_->WakeAll();
+    return;
+  }
   const std::lock_guard lock(lock_);
   while (!beds_.empty()) {
     Bed& bed = *beds_.back();

@@ -26,7 +26,10 @@ void OnFault(int signal, siginfo_t* info, void* context) {
     Say(label != nullptr ? label : "a task");
     Say(": use less stack, or raise fiber_stack_size\n");
   }
-  if ((previous_action.sa_flags & SA_SIGINFO) != 0) return previous_action.sa_sigaction(signal, info, context);
+  if ((previous_action.sa_flags & SA_SIGINFO) != 0) {
+    previous_action.sa_sigaction(signal, info, context);
+    return;
+  }
   sigaction(signal, &previous_action, nullptr);
   std::ignore = raise(signal);
 }

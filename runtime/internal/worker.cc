@@ -113,7 +113,8 @@ void Worker::Suspend(FiberHost::AfterSwitch after, void* argument) {
   // From one waiting task straight to the next takes one switch; through the loop it takes two.
   if (next != nullptr && &typeid(*next) == &typeid(Fiber)) {
     BeforeTask();
-    return fibers_.Switch(static_cast<Fiber&>(*next), after, argument);
+    fibers_.Switch(static_cast<Fiber&>(*next), after, argument);
+    return;
   }
   taken_ = next;
   in_user_code_ = false;
@@ -223,7 +224,10 @@ void Worker::Receive(Poller::News news, Group& from) {
 }
 
 void Worker::Post(Task& task, Worker* caller) {
-  if (caller == this) return pinned_.Push(task);
+  if (caller == this) {
+    pinned_.Push(task);
+    return;
+  }
   TaskList one(task);
   inbox_.Push(one);
   if (caller == nullptr || !caller->WakesLater(group_)) group_.sleepers().Wake(bed_);

@@ -187,12 +187,18 @@ bool BenchLoop::Poll(Duration wait) {
 }
 
 void BenchLoop::ReadReplies(BenchConnection& connection) {
-  if (const Status status = connection.Receive(); !status.ok()) return Lose(connection, status);
+  if (const Status status = connection.Receive(); !status.ok()) {
+    Lose(connection, status);
+    return;
+  }
   const TimePoint now = Clock::now();
   while (true) {
     frame_.Clear();
     const Result<bool> decoded = connection.codec->Decode(connection.input, frame_);
-    if (!decoded.ok()) return Lose(connection, decoded.status());
+    if (!decoded.ok()) {
+      Lose(connection, decoded.status());
+      return;
+    }
     if (!*decoded) break;
     const std::optional<TimePoint> due = connection.calls.Remove(frame_.id);
     if (!due) continue;

@@ -180,7 +180,10 @@ TEST_P(DispatchTest, ServiceKeepsOrderAcrossWaits) {
 }
 
 TEST_P(DispatchTest, ByDefaultOnlyTheActorModelSerializes) {
-  if (IsActor()) return ExpectOrder<Scripted>(Dispatch::kAuto);
+  if (IsActor()) {
+    ExpectOrder<Scripted>(Dispatch::kAuto);
+    return;
+  }
   Latch both(2);
   const auto server = Serve({}, [&](auto&, Ticket) {
     both.count_down();

@@ -15,9 +15,18 @@ void ClientCall::Recycle::operator()(ClientCall* call) const {
 }
 
 void ClientCall::End(Executor* fallback) {
-  if (waiter != nullptr) return waiter->Wake();
-  if (async_reply == nullptr) return Recycle()(this);
-  if (resume) return std::move(resume).Post(*this);
+  if (waiter != nullptr) {
+    waiter->Wake();
+    return;
+  }
+  if (async_reply == nullptr) {
+    Recycle()(this);
+    return;
+  }
+  if (resume) {
+    std::move(resume).Post(*this);
+    return;
+  }
   fallback != nullptr ? fallback->Post(*this) : Run();
 }
 

@@ -77,11 +77,15 @@ inline void ClientConnection::Admit(ClientCall& call) {
   if (call.cancellation.stop_possible() && !promised) {
     call.on_cancel.emplace(call.cancellation, ClientCall::OnCancel{this, &call});
   }
-  if (state_ == State::kOpen && unsent_.empty() && transport_.output().size() < kOutputLimit) return Encode(call);
+  if (state_ == State::kOpen && unsent_.empty() && transport_.output().size() < kOutputLimit) {
+    Encode(call);
+    return;
+  }
   if (unsent_bytes_ > cluster_.config().send_queue_capacity && !promised) {
-    return Fail(call, Status(StatusCode::kResourceExhausted, "send_queue_capacity is reached")
-                          .WithWireCode(wire_code::kClientOverload)
-                          .WithNotRun());
+    Fail(call, Status(StatusCode::kResourceExhausted, "send_queue_capacity is reached")
+                   .WithWireCode(wire_code::kClientOverload)
+                   .WithNotRun());
+    return;
   }
   call.unsent_size = sizeof call + call.frame.body.size() + call.frame.attachment.size();
   unsent_bytes_ += call.unsent_size;
@@ -95,7 +99,8 @@ inline void ClientConnection::Encode(ClientCall& call) {
     frame.id = ++last_id_;
   } while (!frame.one_way && !sent_.try_emplace(frame.id, &call).second);
   if (Status status = codec_->Encode(frame, transport_.BeginOutput()); !status.ok()) [[unlikely]] {
-    return Fail(call, std::move(status).WithWireCode(wire_code::kClientEncode).WithNotRun());
+    Fail(call, std::move(status).WithWireCode(wire_code::kClientEncode).WithNotRun());
+    return;
   }
   if (frame.one_way) {
     Release(call);
@@ -194,11 +199,17 @@ void ClientConnection::FailExpired() {
 }
 
 void ClientConnection::Connect() {
-  if (down()) return OnConnectFailed({});
+  if (down()) {
+    OnConnectFailed({});
+    return;
+  }
   Result<Descriptor> socket = BeginConnect(endpoint_);
   Status status = socket.ok() ? transport_.Attach(*std::move(socket)) : std::move(socket).status();
   if (status.ok()) status = transport_.WatchWritable();
-  if (!status.ok()) return OnConnectFailed(std::move(status));
+  if (!status.ok()) {
+    OnConnectFailed(std::move(status));
+    return;
+  }
   state_ = State::kConnecting;
   // An endpoint that answers nothing would otherwise hold its whole share of calls for connect_timeout, again and
   // again.
@@ -208,7 +219,10 @@ void ClientConnection::Connect() {
 
 void ClientConnection::ContinueConnecting() {
   Result<bool> connected = IsConnected(transport_.socket());
-  if (!connected.ok()) return OnConnectFailed(std::move(connected).status());
+  if (!connected.ok()) {
+    OnConnectFailed(std::move(connected).status());
+    return;
+  }
   if (*connected) {
     state_ = State::kOpen;
     codec_ = cluster_.protocol().NewClientCodec({.max_frame_size = cluster_.config().max_packet_size});

@@ -69,7 +69,8 @@ void Server::OnAccept(Descriptor socket, Address peer) {
   std::unique_lock lock(mutex_);
   if (config_.max_conn_num != 0 && connection_count_ >= config_.max_conn_num) {
     lock.unlock();
-    return Complain(peer, "max_conn_num is reached");
+    Complain(peer, "max_conn_num is reached");
+    return;
   }
   // The group with the fewest, and among equals each in turn.
   size_t place = last_id_ % connections_.size();

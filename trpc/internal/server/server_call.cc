@@ -67,7 +67,10 @@ void ServerCall::Run() noexcept {
     status = Status(StatusCode::kResourceExhausted, "the server has no stack left for another handler").WithNotRun();
   }
   if (status.ok()) status = Parse();
-  if (!status.ok()) return End(std::move(status));
+  if (!status.ok()) {
+    End(std::move(status));
+    return;
+  }
   stage_ == Stage::kFindingKey ? FindKey() : Invoke();
 }
 
@@ -103,7 +106,8 @@ void ServerCall::FindKey() {
     key = route_->served->options.key(messages_ != nullptr ? KeyedCall{*this, &messages_->request(), nullptr}
                                                            : KeyedCall{*this, nullptr, &request_.body});
   } catch (...) {
-    return End(Threw());
+    End(Threw());
+    return;
   }
   // The connection's next call waits until this one is in its key's queue, which keeps the order.
   const Job::Finisher finisher(*this);
@@ -145,7 +149,8 @@ inline void ServerCall::Invoke() {
 
 inline void ServerCall::Answer(Status status) {
   if (HasPassed(deadline_)) [[unlikely]] {
-    return End(Expired());
+    End(Expired());
+    return;
   }
   End(status.ok() ? Serialize() : std::move(status).Relayed());
 }
@@ -171,7 +176,8 @@ inline void ServerCall::End(Status status) {
   ReadyReply(std::move(status));
   if (stage_ == Stage::kTask) {
     Worker::Current()->LeaveUserCode();
-    return connection_->Reply(*this);
+    connection_->Reply(*this);
+    return;
   }
   // The reply is queued before the key's next call can start, so that replies keep the order too.
   const Job::Finisher finisher(*this);

@@ -136,7 +136,8 @@ inline void ServerConnection::Collect(Outgoing& outgoing) {
   if (outgoing.kind != Outgoing::Kind::kReply) [[unlikely]] {
     if (outgoing.kind == Outgoing::Kind::kCompressedCall) return compressed_.Push(call);
     if (call.holds_others() && holds_others_since_ == kNever) holds_others_since_ = Clock::now();
-    return held_.Push(call);
+    held_.Push(call);
+    return;
   }
   call_bytes_ -= call.size();
   if (--calls_ == 0) active_ = CoarseNow();

@@ -102,7 +102,10 @@ void ServerConnection::Finish() {
   queues_.handlers.reset();
   queues_.finding_keys.reset();
   const std::shared_ptr<ServerConnection> self = std::move(self_);
-  if (!server_.has_hooks() && !application_state_.has_value()) return server_.Forget(*this);
+  if (!server_.has_hooks() && !application_state_.has_value()) {
+    server_.Forget(*this);
+    return;
+  }
   Spawn(handlers(), [self] {
     self->server_.RunHooks(&ServeOptions::on_close, Connection(self));
     self->application_state_.reset();
