@@ -61,7 +61,7 @@ class Buffer {
   std::string_view front() const { return begin_ == end_ ? std::string_view() : begin_->view(); }
   // The first scratch.size() bytes, in place if they are contiguous and otherwise copied to `scratch`.
   std::string_view Peek(std::span<char> scratch) const {
-    if (front().size() >= scratch.size()) return {front().data(), scratch.size()};
+    if (front().size() >= scratch.size()) return front().substr(0, scratch.size());
     CopyTo(scratch);
     return {scratch.data(), scratch.size()};
   }

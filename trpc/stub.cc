@@ -75,6 +75,7 @@ Status Stub::SendRaw(std::string_view method, Buffer request, const CallOptions&
 void Stub::Start(std::string_view method, const google::protobuf::Message& request, const CallOptions& options,
                  std::unique_ptr<internal::AsyncReply> reply) const {
   ClientCall& call = *NewCall(*cluster_, method, request, options).release();
+  if (cluster_->can_fail_over()) reply->client = cluster_;
   call.async_reply = std::move(reply);
   call.resume = internal::ResumePoint::Here();
   cluster_->Start(call, options.routing_key);

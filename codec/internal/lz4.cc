@@ -77,7 +77,8 @@ Outcome CompressLz4Block(Buffer& in, Buffer& out) {
   const int bound = LZ4_compressBound(size);
   char* const room = out.Reserve(static_cast<size_t>(bound)).data();
   // Cannot fail with that much room.
-  out.Commit(static_cast<size_t>(LZ4_compress_default(Flatten(in).data(), room, size, bound)));
+  const char* bytes = Flatten(in).data();
+  out.Commit(static_cast<size_t>(LZ4_compress_default(bytes, room, size, bound)));
   return Outcome::kDone;
 }
 

@@ -24,7 +24,9 @@ constexpr size_t kChunkHeaderSize = 4;
 constexpr size_t kChecksumSize = 4;
 constexpr size_t kMaxChunkContents = 65536;
 
-uint32_t Load32(const char* at) { return boost::endian::load_little_u32(reinterpret_cast<const unsigned char*>(at)); }
+uint32_t Load32(std::string_view bytes) {
+  return boost::endian::load_little_u32(reinterpret_cast<const unsigned char*>(bytes.data()));
+}
 void Store32(char* at, uint32_t value) { boost::endian::store_little_u32(reinterpret_cast<unsigned char*>(at), value); }
 
 uint32_t Checksum(std::string_view bytes) {
@@ -58,7 +60,7 @@ Outcome AppendDataChunk(uint8_t type, std::string_view chunk, size_t max_size, B
     if (contents.size() > max_size - out.size()) return Outcome::kTooLarge;
     out.Append(contents);
   }
-  const bool sound = contents.size() <= kMaxChunkContents && Checksum(contents) == Load32(chunk.data());
+  const bool sound = contents.size() <= kMaxChunkContents && Checksum(contents) == Load32(chunk);
   return sound ? Outcome::kDone : Outcome::kCorrupt;
 }
 
@@ -110,7 +112,7 @@ Outcome DecompressSnappyFramed(Buffer& in, size_t max_size, Buffer& out) {
   for (std::string_view rest = Flatten(in); !rest.empty();) {
     if (rest.size() < kChunkHeaderSize) return Outcome::kCorrupt;
     const auto type = static_cast<uint8_t>(rest.front());
-    const size_t size = Load32(rest.data()) >> 8;
+    const size_t size = Load32(rest) >> 8;
     if (size > rest.size() - kChunkHeaderSize) return Outcome::kCorrupt;
     if (type == kCompressedChunk || type == kUncompressedChunk) {
       const Outcome outcome = AppendDataChunk(type, rest.substr(kChunkHeaderSize, size), max_size, out);

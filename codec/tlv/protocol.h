@@ -55,8 +55,9 @@ inline void SetTlvId(Frame& frame, uint32_t id) {
 // The message id that `method` names, if it is one.
 inline std::optional<uint32_t> ParseTlvId(std::string_view method) {
   uint32_t id = 0;
-  const char* const end = method.data() + method.size();
-  const auto [stop, error] = std::from_chars(method.data(), end, id);
+  const char* const begin = method.data();
+  const char* const end = begin + method.size();
+  const auto [stop, error] = std::from_chars(begin, end, id);
   return error == std::errc() && stop == end ? std::optional(id) : std::nullopt;
 }
 

@@ -76,7 +76,7 @@ bool IsCode(void* address) {
 // Every word near the top of the stack that points into code: the callers, and some left over from earlier calls.
 std::vector<void*> ScanStack(void* stack_pointer, void* instruction) {
   std::array<void*, 1024> words{};
-  const iovec to{words.data(), sizeof words};
+  const iovec to{static_cast<void*>(words.data()), sizeof words};
   const iovec from{stack_pointer, sizeof words};
   process_vm_readv(getpid(), &to, 1, &from, 1, 0);
   std::vector<void*> frames = {instruction};

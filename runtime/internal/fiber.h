@@ -18,7 +18,7 @@
 #include "trpc/runtime/task.h"
 
 namespace boost::context::detail {
-struct transfer_t;
+struct transfer_t;  // NOLINT(readability-identifier-naming): Boost's name.
 }  // namespace boost::context::detail
 
 namespace trpc::internal {

@@ -41,8 +41,10 @@ struct PoolAllocator {
   PoolAllocator() = default;
   template <typename U>
   PoolAllocator(const PoolAllocator<U>& /*other*/) {}
+  // NOLINTBEGIN(bugprone-sizeof-expression): T may well be a pointer.
   T* allocate(size_t count) { return static_cast<T*>(PoolAllocate(count * sizeof(T))); }
-  void deallocate(T* data, size_t count) { PoolFree(data, count * sizeof(T)); }
+  void deallocate(T* data, size_t count) { PoolFree(static_cast<void*>(data), count * sizeof(T)); }
+  // NOLINTEND(bugprone-sizeof-expression)
   friend bool operator==(const PoolAllocator&, const PoolAllocator&) = default;
 };
 

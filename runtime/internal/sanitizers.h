@@ -18,7 +18,7 @@
 #define TRPC_TSAN 1
 #include <sanitizer/tsan_interface.h>
 #else
-#define TRPC_TSAN 0
+#define TRPC_TSAN 0  // NOLINT(modernize-macro-to-enum): for #if.
 #endif
 
 #include <cstddef>

@@ -61,10 +61,10 @@ bool Worker::HelpOtherGroups() {
   for (const Group::Victim& victim : group_.victims()) {
     if (before / victim.ratio != times_dry_ / victim.ratio && Help(*victim.group)) {
       helping_ = victim.group;
-      return true;
+      break;
     }
   }
-  return false;
+  return helping_ != nullptr;
 }
 
 bool Worker::Help(Group& victim) {

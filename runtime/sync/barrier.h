@@ -14,7 +14,7 @@ namespace trpc {
 class Barrier {
  public:
   // The phase in which a party arrived.
-  enum class arrival_token : uint64_t {};
+  enum class arrival_token : uint64_t {};  // NOLINT(readability-identifier-naming): as in std::barrier.
 
   // The last to arrive in each phase runs `on_completion` before anyone is released. It may wait, but not throw.
   explicit Barrier(ptrdiff_t parties, absl::AnyInvocable<void()> on_completion = nullptr);

@@ -12,7 +12,7 @@ inline constexpr std::chrono::seconds kPatience(20);
 
 // Polls `condition`, for states that no event announces. Blocks the thread.
 template <typename Condition>
-[[nodiscard]] bool Eventually(Condition condition) {
+[[nodiscard]] bool Eventually(Condition&& condition) {
   for (const TimePoint end = After(kPatience); !condition();) {
     if (HasPassed(end)) return false;
     std::this_thread::sleep_for(std::chrono::milliseconds(1));

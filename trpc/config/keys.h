@@ -102,7 +102,7 @@ class Keys {
   Key& Add(std::string_view name, std::vector<T>& field, std::string_view help) {
     const auto append = [&field](std::string_view text) {
       Result<T> value = Scalar<T>::Parse(text);
-      if (value.ok()) field.push_back(*std::move(value));
+      if (value.ok()) field.push_back(std::move(*value));
       return value.status();
     };
     Key& key = AddValue(name, help, "list of " + Scalar<T>::Describe(), append, [&field] {
@@ -140,14 +140,14 @@ class Keys {
   Key& AddSection(std::string_view name, std::optional<T>& field, Declare<T> declare) {
     return AddNested(
         Key::Kind::kSection, name, [&field] { return field ? size_t{1} : size_t{0}; }, [&field] { field.emplace(); },
-        [&field, declare](Keys& keys, size_t /*index*/) { declare(keys, field.value()); });
+        [&field, declare = std::move(declare)](Keys& keys, size_t /*index*/) { declare(keys, field.value()); });
   }
   // A list of sections.
   template <typename T>
   Key& AddSections(std::string_view name, std::vector<T>& field, Declare<T> declare) {
     Key& key = AddNested(
         Key::Kind::kSections, name, [&field] { return field.size(); }, [&field] { field.emplace_back(); },
-        [&field, declare](Keys& keys, size_t index) { declare(keys, field[index]); });
+        [&field, declare = std::move(declare)](Keys& keys, size_t index) { declare(keys, field[index]); });
     key.clear = [&field] { field.clear(); };
     return key;
   }
@@ -189,7 +189,7 @@ class Keys {
   static Parse Setter(T& field, Parser parser) {
     return [&field, parser](std::string_view text) {
       auto value = parser(text);
-      if (value.ok()) field = static_cast<T>(*std::move(value));
+      if (value.ok()) field = static_cast<T>(std::move(*value));
       return value.status();
     };
   }

@@ -7,6 +7,7 @@ class OwnAddress {
  public:
   OwnAddress() = default;
   OwnAddress(const OwnAddress& /*other*/) {}
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it copies nothing.
   OwnAddress& operator=(const OwnAddress& /*other*/) { return *this; }
   ~OwnAddress() {}  // NOLINT(modernize-use-equals-default): not trivial, so it is treated like its neighbours.
 

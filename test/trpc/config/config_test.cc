@@ -210,7 +210,7 @@ TEST(Config, MistakesNameTheirLineAndKey) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {Service("idle_tiem: 1"), R"(4: unknown key "idle_tiem" in server.service[0]; did you mean "idle_time"?)"},
       {Service("Port: 1"), R"(4: unknown key "Port" in server.service[0]; did you mean "port"?)"},
-      {Service("\"a\\nb\": 1"), R"(4: unknown key "a\x0ab" in)"},
+      {Service(R"("a\nb": 1)"), R"(4: unknown key "a\x0ab" in)"},
       {"server:\n  port: 1", R"(2: unknown key "port" in server; it belongs in an entry of "service")"},
       {"\nsevrer:", R"(2: unknown key "sevrer"; did you mean "server"?)"},
       {"globle: {threadmodel: }", R"(1: unknown key "globle"; did you mean "global"?)"},

@@ -168,7 +168,7 @@ TEST_P(CallTest, HandlerOnTheOnlyWorkerCallsItsOwnServer) {
 TEST_P(CallTest, ContinuationsRunWhereTheyWereAttached) {
   const Pair pair = StartPair(Echo());
   const auto chain = [&pair] {
-    return pair.client.async().SayHello(Hello("a")).Then([&pair, home = std::this_thread::get_id()](auto first) {
+    return pair.client.async().SayHello(Hello("a")).Then([&pair, home = std::this_thread::get_id()](const auto& first) {
       EXPECT_TRUE(IsFiber() || IsActor() || std::this_thread::get_id() == home);
       return pair.client.async().SayHello(Hello(Text(first) + "b"));
     });

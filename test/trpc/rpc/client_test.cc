@@ -293,6 +293,16 @@ TEST_P(ClientTest, CallsTakeTurnsAmongTheReachableEndpoints) {
   EXPECT_GE(counts["b"], 25) << "the turns of endpoints that are down are shared among the rest";
 }
 
+TEST_P(ClientTest, CallFailsOverAfterItsClientIsDropped) {
+  const RawServer closed;
+  const auto server = StartServer(Echo());
+  const std::string target = closed.address().ToString() + "," + server->address()->ToString();
+  for (int i = 0; i < 10; ++i) {
+    Future<Result<HelloReply>> reply = server->Connect<Greeter>({.target = target})->async().SayHello(Hello("hi"));
+    EXPECT_EQ(Text(std::move(reply).Get()), "hi");
+  }
+}
+
 TEST_P(ClientTest, FailsOnceEveryEndpointHasRefused) {
   const RawServer other;
   const Status status = ConnectToAll(*app_, {server_.address(), other.address()}).SayHello({}).status();

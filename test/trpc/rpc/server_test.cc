@@ -244,6 +244,7 @@ TEST_P(ServerTest, MemoryReturnsAfterABurstWithConnectionsOpen) {
   RunOn(*pair.caller->runtime(), [&] {
     std::vector<Future<Result<HelloReply>>> replies;
     replies.reserve(kCalls + 4);
+    // NOLINTNEXTLINE(bugprone-string-constructor): large on purpose.
     for (int i = 0; i < 4; ++i) replies.push_back(pair.client.async().SayHello(Hello(std::string(9'000'000, 'x'))));
     for (int i = 0; i < kCalls; ++i) replies.push_back(pair.client.async().SayHello(Hello("hold")));
     all_waiting.wait();

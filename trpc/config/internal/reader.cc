@@ -120,16 +120,16 @@ class Reader {
   UnreadKeys TakeUnread() { return std::move(unread_); }
 
  private:
-  Status ReadUndeclared(const Keys& keys, const ConfigNode& section, const ConfigNode& node) {
+  Status ReadUndeclared(const Keys& keys, const ConfigNode& section, const ConfigNode& child) {
     if (keys.allows_others()) {
       for (const Key& key : keys.all()) {
-        if (Status status = CheckNotMeantFor(key, node); !status.ok()) return status;
+        if (Status status = CheckNotMeantFor(key, child); !status.ok()) return status;
       }
-      unread_.left_to_application.push_back(node.path());
+      unread_.left_to_application.push_back(child.path());
       return {};
     }
-    return At(node.origin(), Invalid(fmt::format("unknown {} {} in {}; {}", keys.noun(), Quote(node.key()),
-                                                 section.path(), Advise(keys, node.key()))));
+    return At(child.origin(), Invalid(fmt::format("unknown {} {} in {}; {}", keys.noun(), Quote(child.key()),
+                                                  section.path(), Advise(keys, child.key()))));
   }
 
   Status ReadKey(const Key& key, const ConfigNode& node) {

@@ -263,7 +263,7 @@ void DeclareClient(Keys& keys, ClientConfig& client, const Config& config) {
   keys.Add("timeout", client.timeout, "For a call that sets none of its own. 0 is no limit.");
   keys.Add("connect_timeout", client.connect_timeout, "The longest that connecting may take. 0 is no limit.");
   keys.Add("idle_time", client.idle_time, "A connection that is idle for this long is closed. 0 is never.");
-  keys.Add("max_packet_size", client.max_packet_size, kPacketSizes, "The largest reply, in bytes.");
+  keys.Add("max_packet_size", client.max_packet_size, kPacketSizes, "The largest request or reply, in bytes.");
   AddSendQueueCapacity(keys, client.send_queue_capacity, ClientConfig().send_queue_capacity,
                        "Unsent bytes at which a connection refuses more calls. 0 is the default.");
   AddFixed(keys, "conn_type", {"long"}, "Connections stay open between calls.").Lacks({"short"});

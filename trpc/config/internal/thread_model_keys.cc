@@ -155,6 +155,7 @@ void DeclareInstance(Keys& keys, ThreadModelConfig& instance, const std::string&
 Status CheckInstanceName(const std::string& name, const Config& config) {
   if (std::ranges::count(config.thread_models, name, &ThreadModelConfig::instance_name) > 0) return {};
   std::vector<std::string> known;
+  known.reserve(config.thread_models.size());
   for (const ThreadModelConfig& instance : config.thread_models) known.push_back(instance.instance_name);
   // A config built in code may list none, and then has the default one.
   if (known.empty()) known.push_back(ThreadModelConfig().instance_name);

@@ -54,7 +54,10 @@ void ClientConnection::OnEvents(uint32_t events) {
   if (state_ == State::kConnecting) ContinueConnecting();
   // Replies first: if the server has closed the connection, new calls then go out on another.
   if (state_ == State::kOpen && transport_.readable()) {
-    if (const Status status = ReadReplies(); !status.ok()) Disconnect(status);
+    if (Status status = ReadReplies(); !status.ok()) {
+      // A server that closes before the first request has refused the connection, and gets the same rest.
+      last_id_ == id_at_connect_ ? OnConnectFailed(std::move(status)) : Disconnect(status);
+    }
   }
   outbox_.TakeAll([this](ClientCall& call) { Admit(call); });
   if (has_cancelled_.load() && has_cancelled_.exchange(false)) FailCancelled();
@@ -225,6 +228,7 @@ void ClientConnection::ContinueConnecting() {
   }
   if (*connected) {
     state_ = State::kOpen;
+    id_at_connect_ = last_id_;
     codec_ = cluster_.protocol().NewClientCodec({.max_frame_size = cluster_.config().max_packet_size});
     backoff_ = {};
     retry_at_ = TimePoint();

@@ -70,6 +70,7 @@ class ClientConnection final : IoHandler {
   std::atomic<int64_t> credit_ = 0;
   State state_ = State::kDisconnected;
   uint32_t last_id_ = 0;
+  uint32_t id_at_connect_ = 0;
   Transport transport_;
   std::unique_ptr<Codec> codec_;
   absl::flat_hash_map<uint32_t, ClientCall*> sent_;

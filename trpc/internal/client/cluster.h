@@ -45,6 +45,8 @@ class Cluster : public std::enable_shared_from_this<Cluster> {
   // A one-way call may be taken over instead, and only then is the result false.
   bool Start(ClientCall& call, std::string_view routing_key);
 
+  bool can_fail_over() const { return endpoints_.size() > 1; }
+
   // Phases only go forward.
   void Enter(Phase phase);
   // Whether every connection had closed by `deadline`.

@@ -33,7 +33,7 @@ Status Server::Add(std::shared_ptr<Service> service, ServeOptions options) {
     if (options.key) dispatch = Dispatch::kKey;
   }
   if (dispatch == Dispatch::kKey && !options.key) {
-    return {StatusCode::kInvalidArgument, "\"dispatch: key\" needs a key function in the options of Serve"};
+    return {StatusCode::kInvalidArgument, R"("dispatch: key" needs a key function in the options of Serve)"};
   }
   if (config_.dispatch_pin_keys && !runtime_.has_named_threads()) {
     return {StatusCode::kInvalidArgument, "dispatch_pin_keys needs the separate or merge thread model"};

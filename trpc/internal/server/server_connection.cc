@@ -71,7 +71,7 @@ bool ServerConnection::HoldIfInflated(ServerCall& call) {
 
 Status ServerConnection::Push(std::string_view method, Buffer body) {
   if (!exchanges_messages_) return {StatusCode::kUnimplemented, "this protocol lets a server send only replies"};
-  if (!closed()) {
+  if (const Visit visit(*this); visit.open()) {
     if (unsent_.load(std::memory_order_relaxed) / 2 > send_capacity_) {
       return {StatusCode::kResourceExhausted, "the peer is not reading what was sent before"};
     }
@@ -111,10 +111,13 @@ void ServerConnection::OnEvents(uint32_t events) {
   if (server_.phase() != Server::Phase::kAborting && (lost_ ? ReadRest() : transport_.Linger())) return;
   lost_ = false;
   transport_.Detach();
-  if (calls_ == 0 && !opening_) {
-    outbox_.Seal([this](Outgoing& outgoing) { Collect(outgoing); });
-    Finish();
+  if (calls_ > 0 || opening_) return;
+  if (visitors_ > 0) {
+    transport_.AlarmBy(After(std::chrono::milliseconds(1)));
+    return;
   }
+  outbox_.Seal([this](Outgoing& outgoing) { Collect(outgoing); });
+  Finish();
 }
 
 inline void ServerConnection::Collect(Outgoing& outgoing) {
@@ -134,9 +137,9 @@ inline void ServerConnection::Collect(Outgoing& outgoing) {
   }
   auto& call = static_cast<ServerCall&>(outgoing);
   if (outgoing.kind != Outgoing::Kind::kReply) [[unlikely]] {
-    if (outgoing.kind == Outgoing::Kind::kCompressedCall) return compressed_.Push(call);
-    if (call.holds_others() && holds_others_since_ == kNever) holds_others_since_ = Clock::now();
-    held_.Push(call);
+    const bool waits_for_peer = outgoing.kind == Outgoing::Kind::kHeldCall;
+    if (waits_for_peer && call.holds_others() && holds_others_since_ == kNever) holds_others_since_ = Clock::now();
+    (waits_for_peer ? held_ : compressed_).Push(call);
     return;
   }
   call_bytes_ -= call.size();
@@ -245,13 +248,18 @@ inline bool ServerConnection::DecodeCalls() {
       break;
     }
     found = true;
-    if (Status refusal = CheckAdmission(call.request(), now); !refusal.ok()) [[unlikely]] {
+    if (Status refusal = CheckAdmission(call.request()); !refusal.ok()) [[unlikely]] {
       // There are no streams here: opening one is refused, and its later frames are dropped.
       call.request().one_way |= call.request().kind != Frame::Kind::kUnary && call.request().kind != Frame::Kind::kOpen;
       call.reply().kind = call.request().kind;
       call.ReadyReply(std::move(refusal));
       EncodeReply(call);
       continue;
+    }
+    // Only a call's own bytes are counted, so few may keep a whole block alive for a small part of it.
+    if (calls_ >= kMaxCallBytes / Buffer::kMaxBlockSize) {
+      call.request().body.Compact();
+      call.request().attachment.Compact();
     }
     call.Admit(*this, *last_route_, now);
     ++calls_;
@@ -267,13 +275,13 @@ inline bool ServerConnection::DecodeCalls() {
   return found;
 }
 
-inline Status ServerConnection::CheckAdmission(const Frame& request, TimePoint now) {
+inline Status ServerConnection::CheckAdmission(const Frame& request) {
   if (!request.status.ok()) return request.status;
   if (request.kind != Frame::Kind::kUnary) {
     return Status(StatusCode::kUnimplemented, "this server has no streams").WithWireCode(wire_code::kNoMethod);
   }
-  // The sender of a one-way call cannot be told to try elsewhere, so those already on their way are still run.
-  if (server_.phase() != Server::Phase::kServing && (!request.one_way || now > server_.close_by())) {
+  // The sender of a one-way call cannot be told to try elsewhere, so it is run for as long as it is read.
+  if (server_.phase() != Server::Phase::kServing && !request.one_way) {
     return Status(StatusCode::kUnavailable, "the server is stopping").WithNotRun();
   }
   if (last_route_ == nullptr || last_route_->method.path != request.method) {

@@ -37,7 +37,7 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   const Address& peer() const { return peer_; }
   std::any& application_state() { return application_state_; }
   std::stop_token cancellation() const { return cancellation_.get_token(); }
-  bool closed() const { return closed_.load(std::memory_order_relaxed); }
+  bool closed() const { return closed_.load(); }
 
   void Notify() const { transport_.slot().Notify(kNotice, Lane::kOutput); }
   void RequestClose();
@@ -52,6 +52,25 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
 
  private:
   struct PushedMessage;
+  // Keeps an open connection from finishing, and so its App from being destroyed, under a holder of its handle.
+  class Visit {
+   public:
+    // Visits to a closed connection are not counted, or a stream of them could keep it for ever.
+    explicit Visit(ServerConnection& connection) : connection_(connection), counted_(!connection.closed()) {
+      if (counted_) ++connection_.visitors_;
+    }
+    Visit(const Visit&) = delete;
+    Visit& operator=(const Visit&) = delete;
+    ~Visit() {
+      if (counted_) --connection_.visitors_;
+    }
+
+    bool open() const { return !connection_.closed(); }
+
+   private:
+    ServerConnection& connection_;
+    const bool counted_;
+  };
 
   bool congested() const { return unsent_.load(std::memory_order_relaxed) > send_capacity_; }
   bool Hold(ServerCall& call);
@@ -76,7 +95,7 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   bool ReadRest();
   // Whether it found any frame.
   bool DecodeCalls();
-  Status CheckAdmission(const Frame& request, TimePoint now);
+  Status CheckAdmission(const Frame& request);
   void Submit(ServerCall& call);
   Status CheckTimes();
   bool IsDone();
@@ -93,6 +112,7 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   bool undecoded_ = false;             // A limit stopped the decoding, so the input may hold whole frames.
   bool lost_ = false;                  // Closed by a network error, with input still to read.
   const bool exchanges_messages_;
+  std::atomic<uint32_t> visitors_ = 0;
   uint32_t calls_ = 0;
   uint32_t max_calls_;
   size_t call_bytes_ = 0;

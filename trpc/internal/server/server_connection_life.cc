@@ -61,7 +61,7 @@ Status ServerConnection::CheckTimes() {
 
 void ServerConnection::RequestClose() {
   close_requested_ = true;
-  if (!closed()) Notify();
+  if (const Visit visit(*this); visit.open()) Notify();
 }
 
 bool ServerConnection::IsDone() {
@@ -69,7 +69,7 @@ bool ServerConnection::IsDone() {
   if (phase == Server::Phase::kAborting) return true;
   if (calls_ > 0 || !transport_.output().empty() || opening_) return false;
   if (transport_.ended()) return !undecoded_;
-  if (phase == Server::Phase::kServing) return false;
+  if (phase == Server::Phase::kServing || undecoded_ || transport_.readable()) return false;
   // A call that crossed the close would fail with no way to know whether it ran. So a busy client has a moment in which
   // its calls are refused instead.
   constexpr std::chrono::milliseconds kQuiet(30);
