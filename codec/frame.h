@@ -50,7 +50,7 @@ struct FrameHead {
 // One thing said on a connection, whatever the protocol.
 struct Frame : FrameHead {
   // Readies the frame for reuse.
-  void Clear() {
+  [[gnu::always_inline]] void Clear() {
     static_cast<FrameHead&>(*this) = {};
     status = {};
     metadata.Clear();

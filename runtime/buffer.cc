@@ -41,6 +41,18 @@ Buffer Buffer::Sub(size_t offset, size_t size) const {
 }
 
 void Buffer::TakeInto(size_t size, Buffer& out) {
+  if (size == 0 || size >= front().size() || out.begin_ != out.end_) {
+    TakeSlices(size, out);
+    return;
+  }
+  // The usual case: one of several frames that were read together.
+  Slice& first = *begin_;
+  first.block_->references.fetch_add(1, std::memory_order_relaxed);
+  out.Place(first.block_, first.data_, size);
+  Skip(size);
+}
+
+[[gnu::noinline]] void Buffer::TakeSlices(size_t size, Buffer& out) {
   TRPC_CHECK(size <= size_, "read past the end of a buffer");
   size_ -= size;
   while (size > 0) {
@@ -106,7 +118,7 @@ bool operator==(const Buffer& buffer, std::string_view bytes) {
   return true;
 }
 
-void Buffer::Unreference(Block* block) {
+[[gnu::always_inline]] inline void Buffer::Unreference(Block* block) {
   // A sole owner needs no locked instruction: nobody else can add a reference.
   if (block->references.load(std::memory_order_acquire) == 1 ||
       block->references.fetch_sub(1, std::memory_order_acq_rel) == 1) {
@@ -130,6 +142,16 @@ void Buffer::Adopt(Buffer& other) {
 }
 
 void Buffer::Release() {
+  if (chained()) {
+    ReleaseChain();
+    return;
+  }
+  end_ = begin_;
+  size_ = room_ = 0;
+  Unreference(single_.block_);
+}
+
+[[gnu::noinline]] void Buffer::ReleaseChain() {
   for (const Slice& slice : slices()) Unreference(slice.block_);
   ForgetSlices();
 }
@@ -161,7 +183,8 @@ void Buffer::Grow(size_t size) {
   const size_t previous = room_ > 0 || (begin_ != end_ && end_[-1].block_->references.load() == 1) ? end_[-1].size_ : 0;
   const size_t total = internal::PooledSize(std::max(size, std::min(2 * previous, kMaxBlockSize)) + sizeof(Block));
   auto* block = new (PoolAllocate(total)) Block{1, total};
-  Push(block, reinterpret_cast<char*>(block + 1), 0);
+  char* const data = reinterpret_cast<char*>(block + 1);
+  begin_ == end_ ? Place(block, data, 0) : Push(block, data, 0);
   room_ = total - sizeof(Block);
 }
 
@@ -177,11 +200,7 @@ void Buffer::AppendSlowly(std::string_view bytes) {
 
 void Buffer::Push(Block* block, char* data, size_t size) {
   if (begin_ != end_) MakeSpaceForSlice();
-  end_->block_ = block;
-  end_->data_ = data;
-  end_->size_ = size;
-  ++end_;
-  size_ += size;
+  Place(block, data, size);
   room_ = 0;
 }
 

@@ -90,7 +90,7 @@ class Buffer {
   // Writing.
 
   // Contiguous room at the end, of at least `size` bytes. It is valid until the buffer next changes.
-  std::span<char> Reserve(size_t size) {
+  [[gnu::always_inline]] std::span<char> Reserve(size_t size) {
     if (room_ < size || room_ == 0) Grow(size);
     return {end_[-1].data_ + end_[-1].size_, room_};
   }
@@ -103,7 +103,7 @@ class Buffer {
     room_ -= size;
   }
   // Copies.
-  void Append(std::string_view bytes) {
+  [[gnu::always_inline]] void Append(std::string_view bytes) {
     if (bytes.size() > room_ || bytes.empty()) {
       AppendSlowly(bytes);
       return;
@@ -146,7 +146,16 @@ class Buffer {
   void SkipSlices(size_t size);
   void Grow(size_t size);
   void AppendSlowly(std::string_view bytes);
-  // Takes over one reference to the block.
+  void TakeSlices(size_t size, Buffer& out);
+  void ReleaseChain();
+  // Both take over one reference to the block. The first needs space for the slice.
+  void Place(Block* block, char* data, size_t size) {
+    end_->block_ = block;
+    end_->data_ = data;
+    end_->size_ = size;
+    ++end_;
+    size_ += size;
+  }
   void Push(Block* block, char* data, size_t size);
   void Share(const Slice& slice, size_t offset, size_t size);
   void MakeSpaceForSlice();

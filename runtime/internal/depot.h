@@ -63,21 +63,22 @@ class DepotCache {
   bool empty() const { return current_.head == nullptr && full_.head == nullptr; }
 
   // Null if the caller has to make a new object, which then takes node() for its node.
-  PoolItem* Take() {
-    if (current_.head == nullptr && !Refill()) [[unlikely]] {
-      return nullptr;
-    }
+  PoolItem* Take() { return current_.head != nullptr || Refill() ? TryTake() : nullptr; }
+  void Put(PoolItem* item) {
+    if (!TryPut(item)) PutSlowly(item);
+  }
+
+  // These touch only the batch in use, and fail on a cache that is not attached.
+  PoolItem* TryTake() {
+    if (current_.head == nullptr) return nullptr;
     --current_.size;
     return std::exchange(current_.head, current_.head->next_free);
   }
-
-  void Put(PoolItem* item) {
-    if (current_.size >= batch_size_ || item->node != node_) [[unlikely]] {
-      PutSlowly(item);
-      return;
-    }
+  bool TryPut(PoolItem* item) {
+    if (current_.size >= batch_size_ || item->node != node_) return false;
     item->next_free = std::exchange(current_.head, item);
     ++current_.size;
+    return true;
   }
 
   // Hands everything to the depot, where trimming can reach it.

@@ -46,7 +46,7 @@ class LocalQueue {
     if (!tasks.empty()) Spill(tasks);
   }
 
-  Task* Pop() {
+  [[gnu::always_inline]] Task* Pop() {
     uint64_t head = head_.load(std::memory_order_relaxed);
     do {
       while (head != tail_.load(std::memory_order_relaxed)) {

@@ -92,24 +92,33 @@ template <typename Use>
 template <typename Use>
 auto WithCache(uint32_t pool, Use use) {
   DepotCache& cache = this_thread.caches[pool];
-  if (cache.attached()) [[likely]] {
-    return use(cache);
-  }
-  return WithNewCache(pool, use);
+  return cache.attached() ? use(cache) : WithNewCache(pool, use);
 }
 
+// The slow halves are out of line, so that the fast ones need no stack frame.
+
 template <typename Make>
-PoolItem* TakeOrMake(uint32_t pool, Make make) {
+[[gnu::noinline]] PoolItem* RefillOrMake(uint32_t pool, Make make) {
   PoolItem* item = WithCache(pool, [](DepotCache& cache) { return cache.Take(); });
-  if (item == nullptr) [[unlikely]] {
+  if (item == nullptr) {
     item = make();
     item->node = this_thread.node;
   }
   return item;
 }
 
-void Put(uint32_t pool, PoolItem* item) {
+template <typename Make>
+[[gnu::always_inline]] inline PoolItem* TakeOrMake(uint32_t pool, Make make) {
+  PoolItem* item = this_thread.caches[pool].TryTake();
+  return item != nullptr ? item : RefillOrMake(pool, make);
+}
+
+[[gnu::noinline]] void PutSlowly(uint32_t pool, PoolItem* item) {
   WithCache(pool, [item](DepotCache& cache) { cache.Put(item); });
+}
+
+[[gnu::always_inline]] inline void Put(uint32_t pool, PoolItem* item) {
+  if (!this_thread.caches[pool].TryPut(item)) PutSlowly(pool, item);
 }
 
 }  // namespace

@@ -12,7 +12,6 @@
 #include "trpc/runtime/internal/group.h"
 #include "trpc/runtime/internal/last_error.h"
 #include "trpc/runtime/internal/sanitizers.h"
-#include "trpc/runtime/internal/thread_local.h"
 #include "trpc/runtime/net/internal/socket.h"
 
 namespace trpc::internal {
@@ -21,27 +20,26 @@ namespace {
 // These return a count of bytes or a negated errno. glibc's recv and send are cancellation points, which costs a
 // threaded program 2% of a small call; the sanitizers, though, see only those.
 
-TRPC_READS_THREAD_LOCAL ssize_t ReadSome(int socket, std::span<char> room) {
+ssize_t ReadSome(int socket, std::span<char> room) {
   const ssize_t size = kSanitized ? recv(socket, room.data(), room.size(), 0)
                                   : syscall(SYS_recvfrom, socket, room.data(), room.size(), 0, nullptr, nullptr);
   return size >= 0 ? size : -LastError();
 }
 
-TRPC_READS_THREAD_LOCAL ssize_t WriteSome(int socket, std::span<const Buffer::Slice> slices) {
-  ssize_t size = 0;
-  if (slices.size() == 1) {
-    const std::string_view bytes = slices[0].view();
-    size = kSanitized ? send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL)
-                      : syscall(SYS_sendto, socket, bytes.data(), bytes.size(), MSG_NOSIGNAL, nullptr, 0);
-  } else {
-    std::array<iovec, 128> pieces;
-    msghdr message{};
-    message.msg_iov = pieces.data();
-    for (const Buffer::Slice& slice : slices.first(std::min(slices.size(), pieces.size()))) {
-      pieces[message.msg_iovlen++] = {const_cast<char*>(slice.data()), slice.size()};
-    }
-    size = sendmsg(socket, &message, MSG_NOSIGNAL);
+[[gnu::noinline]] ssize_t WriteGathered(int socket, std::span<const Buffer::Slice> slices) {
+  std::array<iovec, 128> pieces;
+  msghdr message{};
+  message.msg_iov = pieces.data();
+  for (const Buffer::Slice& slice : slices.first(std::min(slices.size(), pieces.size()))) {
+    pieces[message.msg_iovlen++] = {const_cast<char*>(slice.data()), slice.size()};
   }
+  const ssize_t size = sendmsg(socket, &message, MSG_NOSIGNAL);
+  return size >= 0 ? size : -LastError();
+}
+
+ssize_t WriteSome(int socket, std::span<const Buffer::Slice> slices) {
+  if (slices.size() > 1 || kSanitized) return WriteGathered(socket, slices);
+  const ssize_t size = syscall(SYS_sendto, socket, slices[0].data(), slices[0].size(), MSG_NOSIGNAL, nullptr, 0);
   return size >= 0 ? size : -LastError();
 }
 

@@ -74,7 +74,7 @@ void ServerCall::Run() noexcept {
   stage_ == Stage::kFindingKey ? FindKey() : Invoke();
 }
 
-inline Status ServerCall::CheckStart(TimePoint coarse_now) {
+[[gnu::always_inline]] inline Status ServerCall::CheckStart(TimePoint coarse_now) {
   if (!request_.one_way && connection_->closed()) return {StatusCode::kCancelled, "the connection is closed"};
   if (!HasPassed(start_by_, coarse_now)) [[likely]] {
     return {};
@@ -84,7 +84,7 @@ inline Status ServerCall::CheckStart(TimePoint coarse_now) {
       .WithWireCode(wire_code::kServerTimeout);
 }
 
-inline Status ServerCall::Parse() {
+[[gnu::always_inline]] inline Status ServerCall::Parse() {
   if (route_->method.request_prototype == nullptr || messages_ != nullptr) return {};
   messages_ = &Messages::Take(route_->method, request_.body.size());
   const size_t max_size = connection_->server().config().max_packet_size;
@@ -114,7 +114,7 @@ void ServerCall::FindKey() {
   connection_->server().dispatcher().SubmitWaiting(key, *this, connection_->handlers());
 }
 
-inline void ServerCall::Invoke() {
+[[gnu::always_inline]] inline void ServerCall::Invoke() {
   const Method& method = route_->method;
   Service& service = *route_->served->service;
   Status status;
@@ -155,7 +155,7 @@ inline void ServerCall::Answer(Status status) {
   End(status.ok() ? Serialize() : std::move(status).Relayed());
 }
 
-inline Status ServerCall::Serialize() {
+[[gnu::always_inline]] inline Status ServerCall::Serialize() {
   if (messages_ == nullptr) return {};
   const google::protobuf::Message& reply = messages_->reply();
   if (request_.one_way) {

@@ -86,7 +86,7 @@ Status ServerConnection::Push(std::string_view method, Buffer body) {
   return {StatusCode::kUnavailable, "the connection is closed"};
 }
 
-inline bool ServerConnection::Hand(Outgoing& outgoing, Outgoing::Kind kind, size_t counted) {
+[[gnu::always_inline]] inline bool ServerConnection::Hand(Outgoing& outgoing, Outgoing::Kind kind, size_t counted) {
   outgoing.kind = kind;
   outgoing.counted = counted;
   if (counted != 0) unsent_.fetch_add(counted, std::memory_order_relaxed);
@@ -120,7 +120,7 @@ void ServerConnection::OnEvents(uint32_t events) {
   Finish();
 }
 
-inline void ServerConnection::Collect(Outgoing& outgoing) {
+[[gnu::always_inline]] inline void ServerConnection::Collect(Outgoing& outgoing) {
   collected_ += outgoing.counted;
   if (outgoing.kind == Outgoing::Kind::kPush) {
     const std::unique_ptr<PushedMessage> message(static_cast<PushedMessage*>(&outgoing));
@@ -147,7 +147,7 @@ inline void ServerConnection::Collect(Outgoing& outgoing) {
   EncodeReply(call);
 }
 
-inline void ServerConnection::EncodeReply(ServerCall& call) {
+[[gnu::always_inline]] inline void ServerConnection::EncodeReply(ServerCall& call) {
   if (!call.request().one_way && !closed()) {
     if (Status status = codec_->Encode(call.reply(), transport_.BeginOutput()); !status.ok()) [[unlikely]] {
       call.reply().metadata.Clear();
@@ -160,7 +160,7 @@ inline void ServerConnection::EncodeReply(ServerCall& call) {
   call.Recycle();
 }
 
-inline Status ServerConnection::Exchange(uint32_t events) {
+[[gnu::always_inline]] inline Status ServerConnection::Exchange(uint32_t events) {
   if (unattached_.valid()) [[unlikely]] {
     if (Status status = Open(); !status.ok()) return status;
   }
@@ -174,7 +174,7 @@ inline Status ServerConnection::Exchange(uint32_t events) {
   return (events & kHangup) != 0 ? TakeError(transport_.socket()) : Status();
 }
 
-inline Status ServerConnection::Flush() {
+[[gnu::always_inline]] inline Status ServerConnection::Flush() {
   Buffer& output = transport_.output();
   codec_->Flush(output);
   const size_t before = output.size();
@@ -199,12 +199,12 @@ void ServerConnection::ResumeCalls() {
   if (!held_.empty()) Notify();
 }
 
-inline bool ServerConnection::MayRead() const {
+[[gnu::always_inline]] inline bool ServerConnection::MayRead() const {
   return calls_ < max_calls_ && call_bytes_ < kMaxCallBytes && unsubmitted_ == nullptr && !congested() &&
          !opening_.load(std::memory_order_acquire);
 }
 
-inline Status ServerConnection::Read() {
+[[gnu::always_inline]] inline Status ServerConnection::Read() {
   // A large frame is read on while it is in the cache, but not for so long that other connections notice.
   constexpr int kMostReads = 8;
   bool found = undecoded_ && DecodeCalls();
@@ -275,7 +275,7 @@ inline bool ServerConnection::DecodeCalls() {
   return found;
 }
 
-inline Status ServerConnection::CheckAdmission(const Frame& request) {
+[[gnu::always_inline]] inline Status ServerConnection::CheckAdmission(const Frame& request) {
   if (!request.status.ok()) return request.status;
   if (request.kind != Frame::Kind::kUnary) {
     return Status(StatusCode::kUnimplemented, "this server has no streams").WithWireCode(wire_code::kNoMethod);
