@@ -43,7 +43,8 @@ class ActorSystem {
   // The running actor of that name, which must be a T.
   template <std::derived_from<Actor> T>
   Result<ActorRef<T>> Find(std::string_view name) const {
-    return Typed<T>(FindCell(name, [](Actor& actor) { return dynamic_cast<T*>(&actor) != nullptr; }));
+    static constexpr auto kIsT = [](const Actor* actor) { return dynamic_cast<const T*>(actor) != nullptr; };
+    return Typed<T>(FindCell(name, [](Actor& actor) { return kIsT(&actor); }));
   }
 
   // How many actors have not yet stopped.
