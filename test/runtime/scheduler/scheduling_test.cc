@@ -245,8 +245,10 @@ size_t GroupThatRunsAChild(Runtime& runtime, size_t blocked, Duration patience) 
   std::atomic<Executor*> runner = nullptr;
   // Others may take these tasks too, so each tries until it is on its own thread.
   const std::function<void(size_t)> occupy = [&](size_t index) {
-    if (Executor::Current() != &runtime.thread(index)) PostTo(runtime.thread(index), [&, index] { occupy(index); });
-    return;
+    if (Executor::Current() != &runtime.thread(index)) {
+      PostTo(runtime.thread(index), [&, index] { occupy(index); });
+      return;
+    }
     if (index == 0) {
       Spawn([&] { runner = Executor::Current(); });
     } else {
