@@ -23,7 +23,7 @@ Server::Server(ServiceConfig config, std::shared_ptr<const Protocol> protocol, R
 Status Server::Add(std::shared_ptr<Service> service, ServeOptions options) {
   if (service->service_exchanges_messages() && !protocol_->exchanges_messages()) {
     return {StatusCode::kInvalidArgument,
-            fmt::format("the service \"{}\" exchanges messages, which \"protocol: {}\" cannot; write \"protocol: tlv\"",
+            fmt::format(R"(the service "{}" exchanges messages, which "protocol: {}" cannot; write "protocol: tlv")",
                         service->service_name(), config_.protocol)};
   }
   Dispatch dispatch = config_.dispatch;
