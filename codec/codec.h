@@ -4,7 +4,10 @@
 // or clocks.
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <span>
+#include <string_view>
 
 #include "trpc/codec/frame.h"
 #include "trpc/runtime/buffer.h"
@@ -12,13 +15,32 @@
 
 namespace trpc {
 
+// What a codec asks of its connection, which looks after each run of calls to it. A simple protocol sets none.
+struct CodecState {
+  // Decode has a frame to give, or an error, without more input.
+  bool has_frames = false;
+  // It can use no more input until it has been given frames to encode.
+  bool paused = false;
+  // It is part-way through a greeting or a request's head, for which a peer gets little time.
+  bool in_head = false;
+  // On a client: it cannot start another call or stream until one has ended.
+  bool full = false;
+  // It starts no more calls, and the connection closes when those under way have ended and the output is sent.
+  bool retiring = false;
+};
+
 // One end of one connection. It may keep state, is used by one thread at a time, and never waits.
+//
+// Streams are flow-controlled in bytes of kData bodies. A sender may go on while it has sent less than the `window` of
+// the kOpen that it decoded plus every kWindow since, and so may overshoot by one message. Where the wire counts
+// otherwise, the codec makes up those frames: its kOpen offers what it will keep back, and its kWindow frames return
+// what has gone to the output. A client sends no kData before it has decoded a kOpen or a kWindow.
 class Codec {
  public:
   virtual ~Codec() = default;
 
   // Takes the next frame from the start of `input` into `frame`, which is clear. Returns false, with `frame` still
-  // clear, when it needs more bytes. An error ends the connection.
+  // clear, when it needs more bytes. An error ends the connection, after a last Flush.
   virtual Result<bool> Decode(Buffer& input, Frame& frame) = 0;
 
   // Writes `frame` to the end of `output`, or keeps it for Flush if the protocol makes it wait. May move from the
@@ -30,11 +52,40 @@ class Codec {
 
   // Writes the protocol's sign of life, if it has one.
   virtual void EncodeHeartbeat(Buffer& /*output*/) {}
+
+  // The server is stopping. A protocol that can tell the peer does so at the next Flush.
+  virtual void Drain() {}
+  // The peer will send no more, and Decode has seen all that it sent.
+  virtual void EndInput() {}
+
+  const CodecState& state() const { return state_; }
+
+ protected:
+  CodecState state_;
 };
 
+// For a server's codec whose wire does not tell a unary call from a stream.
+class MethodShapes {
+ public:
+  // kUnary if the method is not served.
+  virtual CallShape ShapeOf(std::string_view method) const = 0;
+
+ protected:
+  ~MethodShapes() = default;
+};
+
+// What these point to outlives the codec.
 struct CodecOptions {
   // A larger frame is refused as soon as its size is known.
   size_t max_frame_size = 10'000'000;
+  // The bytes of one stream's messages that this end buffers for its reader.
+  uint32_t stream_window = 1 << 20;
+  // On a server: the most streams that a peer may have open, and the methods, or null if all are unary.
+  uint32_t max_streams = 1024;
+  const MethodShapes* methods = nullptr;
+  // On a client: the server's "host:port", and whether the connection has TLS.
+  std::string_view authority{};
+  bool secure = false;
 };
 
 // Makes a codec for each connection. Shared by all threads.
@@ -47,6 +98,12 @@ class Protocol {
   // Whether both ends send messages as they please, rather than requests and replies. A server can then use
   // Connection::Send, and handles each connection's messages in order unless configured otherwise.
   virtual bool exchanges_messages() const { return false; }
+  // Whether a client's calls can share a connection. If not, it keeps a pool of them.
+  virtual bool multiplexes() const { return true; }
+  // Whether each kData says in its `format` how it is compressed. If not, the stream's kOpen says it for all.
+  virtual bool compresses_each_message() const { return false; }
+  // What TLS may negotiate for it by ALPN, best first.
+  virtual std::span<const std::string_view> alpn_names() const { return {}; }
 };
 
 }  // namespace trpc

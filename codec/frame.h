@@ -12,6 +12,9 @@
 
 namespace trpc {
 
+// Which sides of a call send a stream of messages.
+enum class CallShape : uint8_t { kUnary, kClientStream, kServerStream, kBidiStream };
+
 // The fields of a Frame that own nothing.
 struct FrameHead {
   enum class Kind : uint8_t {
@@ -24,13 +27,17 @@ struct FrameHead {
     kWindow,
     // This direction ends. From a server it carries the status.
     kClose,
-    // Abandons the call or stream in both directions.
+    // Abandons a stream in both directions.
     kReset,
+    // The caller has given up a unary call. A protocol that cannot say so writes nothing.
+    kCancel,
   };
 
   Kind kind = Kind::kUnary;
   // A request that gets no reply.
   bool one_way = false;
+  // On a client's kOpen, for protocols that send the shapes differently.
+  CallShape shape = CallShape::kUnary;
   BodyFormat format{};
   // Pairs a reply with its request on one connection. Where the wire has no ids, the codec supplies them.
   uint32_t id = 0;
@@ -54,6 +61,7 @@ struct Frame : FrameHead {
     static_cast<FrameHead&>(*this) = {};
     status = {};
     metadata.Clear();
+    trailers.Clear();
     body.Clear();
     attachment.Clear();
     if (text.capacity() > kKeptText) std::string().swap(text);
@@ -62,6 +70,9 @@ struct Frame : FrameHead {
   // A reply's outcome. On a request, why the codec refuses it: the server answers with that and runs no handler.
   Status status;
   Metadata metadata;
+  // On a unary reply or a server's kClose: what follows the last message. A protocol with no place for them sends them
+  // as metadata.
+  Metadata trailers;
   // Serialized and compressed as `format` says.
   Buffer body;
   Buffer attachment;

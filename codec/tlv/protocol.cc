@@ -47,6 +47,7 @@ class TlvCodec final : public Codec {
   }
 
   Status Encode(Frame& frame, Buffer& output) override {
+    if (frame.kind == Frame::Kind::kCancel) return {};
     // Refuse before writing: half a message would ruin the connection.
     const std::optional<uint32_t> id = ParseTlvId(frame.method);
     if (!id) return {StatusCode::kInvalidArgument, "the method of a TLV message must be its 32-bit id in decimal"};

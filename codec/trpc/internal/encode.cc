@@ -212,6 +212,8 @@ Status WriteClose(Frame& frame, size_t limit, Buffer& output) {
     case Frame::Kind::kWindow:
       return WriteFrame(StreamFrameType::kFeedback, frame, limit, 0, output,
                         [&](FieldWriter& out) { out.Number(feedback_field::kIncrement, frame.window); });
+    case Frame::Kind::kCancel:
+      return {};
     default:
       return WriteClose(frame, limit, output);
   }
