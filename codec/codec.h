@@ -27,6 +27,13 @@ struct CodecState {
   bool full = false;
   // It starts no more calls, and the connection closes when those under way have ended and the output is sent.
   bool retiring = false;
+  // It keeps back output until the peer makes room, so the connection has not finished.
+  bool holds_output = false;
+  // On a server: Decode may give kCancel. Set before the first request and never cleared.
+  bool may_cancel = false;
+  // On a server: a client sends no message until it has the server's kOpen. If not, that kOpen waits for the handler's
+  // first message, and a stream that ends without one gets only a kClose.
+  bool client_awaits_open = false;
 };
 
 // One end of one connection. It may keep state, is used by one thread at a time, and never waits.

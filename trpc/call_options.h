@@ -17,6 +17,8 @@ namespace trpc {
 struct ReplyExtras {
   Metadata metadata;
   Buffer attachment;
+  // What followed the message. A unary reply over tRPC has them among its metadata instead.
+  Metadata trailers;
 };
 
 // A call copies its options before it returns.

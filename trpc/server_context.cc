@@ -25,10 +25,15 @@ Connection ServerContext::connection() const { return Connection(connection_->sh
 
 // Nobody waits for a one-way call, so its sender's leaving does not cancel it.
 std::stop_token ServerContext::cancellation() const {
-  return one_way() ? std::stop_token() : connection_->cancellation();
+  if (one_way()) return {};
+  const auto& call = static_cast<const internal::ServerCall&>(*this);
+  return call.cancellable() ? call.own_cancellation().token() : connection_->cancellation();
 }
 
-bool ServerContext::IsCancelled() const { return (!one_way() && connection_->closed()) || HasPassed(deadline_); }
+bool ServerContext::IsCancelled() const {
+  const auto& call = static_cast<const internal::ServerCall&>(*this);
+  return (!one_way() && connection_->closed()) || call.own_cancellation().requested() || HasPassed(deadline_);
+}
 
 CallOptions ServerContext::Child() const {
   CallOptions options{.deadline = deadline_, .cancellation = cancellation()};

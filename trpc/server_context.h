@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <stop_token>
 #include <string_view>
 
@@ -25,13 +26,22 @@ class ServerContext {
   std::string_view caller() const { return request_.caller; }
   const Address& peer() const;
   Connection connection() const;
-  // How the request's body is written. The reply's is written the same way.
+  // How the request's body is written. The reply's is written the same way, unless the handler says otherwise.
   BodyFormat format() const { return request_.format; }
   const Metadata& metadata() const { return request_.metadata; }
   const Buffer& attachment() const { return request_.attachment; }
 
   Metadata& reply_metadata() { return reply_.metadata; }
+  // Sent after the last message, and with an error too.
+  Metadata& reply_trailers() { return reply_.trailers; }
   Buffer& reply_attachment() { return reply_.attachment; }
+  // A raw handler compresses its reply itself, and this only labels it.
+  void set_reply_compression(Compression compression) { reply_compression_ = compression; }
+  BodyFormat reply_format() const {
+    BodyFormat format = request_.format;
+    format.compression = reply_compression_.value_or(format.compression);
+    return format;
+  }
 
   // When the caller stops waiting, or kNever.
   TimePoint deadline() const { return deadline_; }
@@ -50,6 +60,7 @@ class ServerContext {
 
   internal::ServerConnection* connection_ = nullptr;
   TimePoint deadline_ = kNever;
+  std::optional<Compression> reply_compression_;
   Frame request_;
   Frame reply_;
 };

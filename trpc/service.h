@@ -48,6 +48,7 @@ struct Method {
   const google::protobuf::Message* request_prototype = nullptr;
   const google::protobuf::Message* reply_prototype = nullptr;
   std::variant<Handler<Status>, Handler<Future<Status>>, RawHandler> handler;
+  CallShape shape = CallShape::kUnary;
 };
 
 // The base of generated services. Handlers of one object run on many threads at once.

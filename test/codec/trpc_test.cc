@@ -29,6 +29,7 @@ std::string Describe(const Frame& frame) {
       << " encoding=" << static_cast<int>(frame.format.compression) << " method=" << frame.method
       << " caller=" << frame.caller << " callee=" << frame.callee << " status=" << frame.status;
   for (const auto [key, value] : frame.metadata) out << " [" << key << "=" << value << "]";
+  for (const auto [key, value] : frame.trailers) out << " {" << key << "=" << value << "}";
   out << " body=" << frame.body.ToString() << " attachment=" << frame.attachment.ToString();
   return out.str();
 }
@@ -321,7 +322,7 @@ TEST_F(TrpcCodec, StreamFramesSurviveTheTripWhereverSplit) {
   std::vector<Frame> frames = {Of(Kind::kOpen), Of(Kind::kData), Of(Kind::kData), Of(Kind::kWindow), Of(Kind::kClose)};
   frames[0].window = frames[3].window = 65535;
   frames[0].format = {ContentType::kJson, Compression::kZlib};
-  frames[0].metadata = frames[4].metadata = {{"k", "v"}};
+  frames[0].metadata = frames[4].trailers = {{"k", "v"}};
   frames[1].body = Buffer("message");
   for (Frame& frame : frames) {
     EXPECT_EQ(Describe(ToClient(frame)), Describe(frame));

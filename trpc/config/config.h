@@ -67,6 +67,12 @@ struct ServiceConfig {
   bool disable_request_timeout = false;
   // Unsent bytes at which a connection stops reading and starting handlers.
   size_t send_queue_capacity = size_t{8} << 20;
+  // The most streams that one connection has open.
+  uint32_t max_stream_num = 1024;
+  // The bytes of one stream's messages that wait for its reader before the writer has to.
+  uint32_t stream_max_window_size = 256 << 10;
+  // The longest a stream's handler waits for a message, unless it says otherwise.
+  std::chrono::milliseconds stream_read_timeout{0};
   Dispatch dispatch = Dispatch::kAuto;
   // The most handlers that have started and not finished. 0 is no cap.
   size_t dispatch_pool_size = 0;
@@ -103,6 +109,9 @@ struct ClientConfig {
   size_t max_packet_size = 10'000'000;
   // Bytes of requests waiting to be sent at which a connection refuses more calls.
   size_t send_queue_capacity = size_t{64} << 20;
+  // As for a server.
+  uint32_t stream_max_window_size = ServiceConfig().stream_max_window_size;
+  std::chrono::milliseconds stream_read_timeout{0};
   // Empty to use the calling worker's own instance, or else the first.
   std::string threadmodel_instance_name{};
   // Sent as the callee. Empty for `name`.

@@ -293,7 +293,7 @@ bool ReadClose(std::string_view meta, Frame& frame) {
       },
       [&](uint32_t field, std::string_view bytes) {
         if (field == close_field::kMessage) wire.message = bytes;
-        return field != close_field::kTransInfo || ReadTransInfo(bytes, frame.metadata, reserved);
+        return field != close_field::kTransInfo || ReadTransInfo(bytes, frame.trailers, reserved);
       });
   frame.kind = reset ? Frame::Kind::kReset : Frame::Kind::kClose;
   wire.code = reserved.code;

@@ -202,6 +202,12 @@ Status WriteClose(Frame& frame, size_t limit, Buffer& output) {
                     });
 }
 
+// tRPC has no place for trailers but trans_info.
+[[gnu::noinline]] void MergeTrailers(Frame& frame) {
+  for (const auto [key, value] : frame.trailers) frame.metadata.Add(key, value);
+  frame.trailers.Clear();
+}
+
 [[gnu::noinline]] Status WriteStreamFrame(Frame& frame, bool server, size_t limit, Buffer& output) {
   if (!frame.attachment.empty()) return {StatusCode::kInvalidArgument, "a tRPC stream cannot carry an attachment"};
   switch (frame.kind) {
@@ -215,6 +221,7 @@ Status WriteClose(Frame& frame, size_t limit, Buffer& output) {
     case Frame::Kind::kCancel:
       return {};
     default:
+      MergeTrailers(frame);
       return WriteClose(frame, limit, output);
   }
 }
@@ -224,6 +231,9 @@ Status WriteClose(Frame& frame, size_t limit, Buffer& output) {
 Status TrpcCodec::Encode(Frame& frame, Buffer& output) {
   const bool server = end_ == End::kServer;
   if (server && frame.kind == Frame::Kind::kUnary) {
+    if (!frame.trailers.empty()) [[unlikely]] {
+      MergeTrailers(frame);
+    }
     if (!frame.status.ok()) return WriteFailedReply(frame, output);
     return WriteReply(frame, {}, output);
   }

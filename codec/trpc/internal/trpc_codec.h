@@ -12,7 +12,9 @@ class TrpcCodec final : public Codec {
  public:
   enum class End : uint8_t { kServer, kClient };
 
-  TrpcCodec(End end, const CodecOptions& options) : max_frame_size_(options.max_frame_size), end_(end) {}
+  TrpcCodec(End end, const CodecOptions& options) : max_frame_size_(options.max_frame_size), end_(end) {
+    state_.client_awaits_open = true;
+  }
 
   Result<bool> Decode(Buffer& input, Frame& frame) override;
   Status Encode(Frame& frame, Buffer& output) override;

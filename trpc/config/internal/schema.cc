@@ -143,6 +143,17 @@ void DeclareDispatch(Keys& keys, ServiceConfig& service) {
       });
 }
 
+void DeclareStreams(Keys& keys, uint32_t& window, std::chrono::milliseconds& read_timeout) {
+  keys.Add("stream_max_window_size", window, Range{0, 1 << 30},
+           "The bytes of one stream's messages that wait for its reader before the writer has to. 0 is the default.")
+      .OnRead([&window] {
+        if (window == 0) window = ServiceConfig().stream_max_window_size;
+        return Status();
+      })
+      .Check([&window] { return window > 0 ? Status() : Invalid("must be at least 1"); });
+  keys.Add("stream_read_timeout", read_timeout, "The longest a read from a stream waits. 0 is no limit.");
+}
+
 void DeclareService(Keys& keys, ServiceConfig& service, const Config& config, Names& names) {
   keys.KeepOrigin(service.origin);
   keys.Add("name", service.name, "What `App::Serve` finds the entry by.").Check([&] {
@@ -159,6 +170,8 @@ void DeclareService(Keys& keys, ServiceConfig& service, const Config& config, Na
   keys.Add("disable_request_timeout", service.disable_request_timeout, "Whether to ignore the callers' deadlines.");
   AddSendQueueCapacity(keys, service.send_queue_capacity, ServiceConfig().send_queue_capacity,
                        "Unsent bytes at which a connection stops reading and starting handlers. 0 is the default.");
+  keys.Add("max_stream_num", service.max_stream_num, Range{1, 16'384}, "The most streams open on one connection.");
+  DeclareStreams(keys, service.stream_max_window_size, service.stream_read_timeout);
   DeclareDispatch(keys, service);
   keys.Add("heartbeat_interval", service.heartbeat_interval,
            "How often to send a heartbeat, on a protocol that exchanges messages. 0 is never. With one, only input "
@@ -168,8 +181,7 @@ void DeclareService(Keys& keys, ServiceConfig& service, const Config& config, Na
         if (service.heartbeat_interval.count() == 0 || !protocol || protocol->exchanges_messages()) return Status();
         return Invalid(fmt::format("the protocol {} has no heartbeat", Quote(service.protocol)));
       });
-  keys.Ignore({"queue_size", "share_transport", "recv_buffer_size", "send_queue_timeout", "accept_thread_num",
-               "stream_max_window_size", "stream_read_timeout"});
+  keys.Ignore({"queue_size", "share_transport", "recv_buffer_size", "send_queue_timeout", "accept_thread_num"});
   keys.Refuse("filter", "filters");
   keys.AddSection("ssl", DeclareSsl);
 }
@@ -266,13 +278,14 @@ void DeclareClient(Keys& keys, ClientConfig& client, const Config& config) {
   keys.Add("max_packet_size", client.max_packet_size, kPacketSizes, "The largest request or reply, in bytes.");
   AddSendQueueCapacity(keys, client.send_queue_capacity, ClientConfig().send_queue_capacity,
                        "Unsent bytes at which a connection refuses more calls. 0 is the default.");
+  DeclareStreams(keys, client.stream_max_window_size, client.stream_read_timeout);
   AddFixed(keys, "conn_type", {"long"}, "Connections stay open between calls.").Lacks({"short"});
   AddAlwaysOn(keys, "is_conn_complex", "pooled connections", "Calls share connections. `false` is refused.");
   AddAlwaysOn(keys, "allow_reconnect", "clients that do not reconnect", "`false` is refused.");
   keys.Ignore({"max_conn_num", "load_balance_type", "callee_set_name", "namespace", "is_reconnection",
-               "recv_buffer_size", "send_queue_timeout", "stream_max_window_size", "request_timeout_check_interval",
-               "disable_servicerouter", "support_pipeline", "fiber_pipeline_connector_queue_size",
-               "fiber_connpool_shards", "endpoint_hash_bucket_size"});
+               "recv_buffer_size", "send_queue_timeout", "request_timeout_check_interval", "disable_servicerouter",
+               "support_pipeline", "fiber_pipeline_connector_queue_size", "fiber_connpool_shards",
+               "endpoint_hash_bucket_size"});
   keys.Refuse("filter", "filters");
   keys.Refuse("filter_config", "filters");
   keys.Refuse("redis", "Redis");

@@ -33,6 +33,7 @@ void ClientCall::End(Executor* fallback) {
 void ClientCall::Fail(Status status) {
   frame.status = std::move(status).WithContext(frame.method.substr(frame.method.starts_with('/') ? 1 : 0));
   frame.metadata.Clear();
+  frame.trailers.Clear();
   frame.attachment.Clear();
 }
 
@@ -42,7 +43,7 @@ Status ClientCall::Conclude(google::protobuf::Message* reply) {
       Fail(Status(StatusCode::kInternal, std::string(status.message())).WithWireCode(wire_code::kClientDecode));
     }
   }
-  if (extras != nullptr) *extras = {std::move(frame.metadata), std::move(frame.attachment)};
+  if (extras != nullptr) *extras = {std::move(frame.metadata), std::move(frame.attachment), std::move(frame.trailers)};
   return std::move(frame.status);
 }
 

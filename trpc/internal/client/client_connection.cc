@@ -14,21 +14,28 @@
 namespace trpc::internal {
 namespace {
 
-// Calls beyond this much output stay whole, so that they can still time out or go elsewhere without having been sent.
-constexpr size_t kOutputLimit = size_t{1} << 20;
+constexpr size_t kMostUnsentAnswers = size_t{8} << 20;
 constexpr Duration kFirstBackoff = std::chrono::milliseconds(10);
 constexpr Duration kLongestBackoff = std::chrono::seconds(1);
+
+std::string AuthorityOf(const ClientConfig& config, const Address& endpoint) {
+  if (endpoint.family() == AF_UNIX) return "localhost";
+  return config.target.find(',') == std::string::npos ? config.target : endpoint.ToString();
+}
 
 }  // namespace
 
 void ClientCall::OnCancel::operator()() const { connection->Cancel(*call); }
 
-ClientConnection::ClientConnection(std::shared_ptr<Cluster> cluster, Group& group, size_t place, Address endpoint)
+ClientConnection::ClientConnection(std::shared_ptr<Cluster> cluster, Group& group, size_t place, Address endpoint,
+                                   ClientConnection* relieved)
     : cluster_(*cluster),
       transport_(group, *this),
       place_(place),
       endpoint_(std::move(endpoint)),
-      keep_alive_(std::move(cluster)) {
+      authority_(AuthorityOf(cluster_.config(), endpoint_)),
+      keep_alive_(std::move(cluster)),
+      relieved_(relieved) {
   transport_.slot().Queue(Lane::kInput);
 }
 
@@ -53,8 +60,12 @@ void ClientConnection::OnEvents(uint32_t events) {
   transport_.Note(events);
   if (state_ == State::kConnecting) ContinueConnecting();
   // Replies first: if the server has closed the connection, new calls then go out on another.
-  if (state_ == State::kOpen && transport_.readable()) {
-    if (Status status = ReadReplies(); !status.ok()) {
+  if (state_ == State::kOpen) {
+    Status status = MayRead() ? ReadReplies() : Status();
+    if (status.ok() && (codec_->state().in_head || head_due_ != kNever)) [[unlikely]] {
+      status = CheckHead();
+    }
+    if (!status.ok()) {
       // A server that closes before the first request has refused the connection, and gets the same rest.
       last_id_ == id_at_connect_ ? OnConnectFailed(std::move(status)) : Disconnect(status);
     }
@@ -65,9 +76,13 @@ void ClientConnection::OnEvents(uint32_t events) {
   if (state_ == State::kOpen) {
     if (const Status status = WriteRequests(); !status.ok()) Disconnect(status);
   }
+  if (state_ == State::kOpen && codec_->state().retiring) [[unlikely]] {
+    Retire();
+  }
+  if (state_ == State::kOpen && MayRead()) Notify();
   if (state_ == State::kDisconnected && !unsent_.empty()) Connect();
 
-  const bool has_room = state_ == State::kOpen && unsent_.empty() && transport_.output().size() < kOutputLimit;
+  const bool has_room = state_ == State::kOpen && unsent_.empty() && MaySend();
   credit_.store(has_room ? kOutputLimit / 4 : 0, std::memory_order_relaxed);
   if (!by_deadline_.empty()) transport_.AlarmBy(by_deadline_.begin()->deadline);
   CloseIfDone(events);
@@ -80,7 +95,7 @@ inline void ClientConnection::Admit(ClientCall& call) {
   if (call.cancellation.stop_possible() && !promised) {
     call.on_cancel.emplace(call.cancellation, ClientCall::OnCancel{this, &call});
   }
-  if (state_ == State::kOpen && unsent_.empty() && transport_.output().size() < kOutputLimit) {
+  if (state_ == State::kOpen && unsent_.empty() && MaySend()) {
     Encode(call);
     return;
   }
@@ -114,7 +129,7 @@ inline void ClientConnection::Encode(ClientCall& call) {
 inline Status ClientConnection::WriteRequests() {
   Buffer& output = transport_.output();
   do {
-    while (!unsent_.empty() && output.size() < kOutputLimit) {
+    while (!unsent_.empty() && MaySend()) {
       ClientCall& call = unsent_.front();
       unsent_.pop_front();
       unsent_bytes_ -= call.unsent_size;
@@ -124,19 +139,96 @@ inline Status ClientConnection::WriteRequests() {
     codec_->Flush(output);
     const size_t before = output.size();
     if (Status status = transport_.Send(); !status.ok()) return status;
-    if (output.size() < before) active_ = CoarseNow();
-  } while (!unsent_.empty() && output.empty());
+    if (output.size() < before) {
+      active_ = CoarseNow();
+      unsent_answers_ -= std::min(unsent_answers_, before - output.size());
+    }
+  } while (!unsent_.empty() && output.empty() && MaySend());
   return {};
+}
+
+inline bool ClientConnection::MayRead() {
+  const CodecState& codec = codec_->state();
+  if (codec.has_frames) return true;
+  if (!was_paused_) return transport_.readable();
+  return !codec.paused;
 }
 
 inline Status ClientConnection::ReadReplies() {
   Buffer& input = transport_.input();
+  const size_t before = input.size();
+  if (transport_.readable() && !was_paused_) {
+    if (Status status = transport_.Receive(); !status.ok()) return status;
+  }
+  const size_t received = input.size() - before;
+  Status status = DecodeReplies();
+  active_ = CoarseNow();
+  was_paused_ = codec_->state().paused && !input.empty();
+  if (status.ok() && transport_.ended()) [[unlikely]] {
+    // The end may be what completes a reply.
+    codec_->EndInput();
+    status = DecodeReplies();
+    if (status.ok()) return {StatusCode::kUnavailable, "the server closed the connection"};
+  }
+  if (!status.ok()) [[unlikely]] {
+    codec_->Flush(transport_.output());
+    std::ignore = transport_.Send();
+    return status;
+  }
+  if (!transport_.readable() && !input.empty()) input.Compact();
+  return transport_.output().empty() ? Status() : Answer(received);
+}
+
+// The output is stuck, so a server that provokes answers and reads none would otherwise fill the memory.
+Status ClientConnection::Answer(size_t received) {
+  Buffer& output = transport_.output();
+  const size_t before = output.size();
+  codec_->Flush(output);
+  // More than was received is not an answer, but messages that the codec had kept back.
+  unsent_answers_ += std::min(output.size() - before, received);
+  if (unsent_answers_ <= kMostUnsentAnswers) return {};
+  return {StatusCode::kUnavailable, "the server keeps asking for answers that it does not read"};
+}
+
+Status ClientConnection::CheckHead() {
+  if (!codec_->state().in_head) {
+    head_due_ = kNever;
+    return {};
+  }
+  if (head_due_ == kNever) head_due_ = After(kLongestHead);
+  transport_.AlarmBy(head_due_);
+  if (!HasPassed(head_due_)) return {};
+  return {StatusCode::kUnavailable, "the server did not finish a greeting or a reply's head in time"};
+}
+
+void ClientConnection::Retire() {
+  if (last_id_ == id_at_connect_) {
+    OnConnectFailed({StatusCode::kUnavailable, "the server takes no calls"});
+    return;
+  }
+  if (finished()) {
+    Disconnect({StatusCode::kUnavailable, "retired"});
+    return;
+  }
+  while (!unsent_.empty()) {
+    if (relief_ == nullptr) {
+      relief_ = std::make_unique<ClientConnection>(keep_alive_, transport_.slot().group(), place_, endpoint_, this);
+    }
+    ClientCall& call = unsent_.front();
+    Release(call);
+    if (call.deadline != kNever) call.frame.timeout = WireTimeout(call.deadline - Clock::now());
+    if (!relief_->Hand(call, /*write_now=*/false)) Fail(call, Cluster::Stopped().WithNotRun());
+  }
+}
+
+inline Status ClientConnection::DecodeReplies() {
+  Buffer& input = transport_.input();
   Executor& fallback = transport_.slot().group().handlers();
-  if (Status status = transport_.Receive(); !status.ok()) return status;
-  for (Frame reply; !input.empty(); reply.Clear()) {
+  for (Frame reply; !input.empty() || codec_->state().has_frames; reply.Clear()) {
     const Result<bool> decoded = codec_->Decode(input, reply);
     if (!decoded.ok()) return decoded.status();
     if (!*decoded) break;
+    head_due_ = kNever;
     // A reply to a call that has already ended finds nothing.
     const auto found = reply.kind == Frame::Kind::kUnary && !reply.one_way ? sent_.find(reply.id) : sent_.end();
     if (found == sent_.end()) continue;
@@ -147,16 +239,10 @@ inline Status ClientConnection::ReadReplies() {
     call.frame.format = reply.format;
     call.frame.status = std::move(reply.status);
     call.frame.metadata = std::move(reply.metadata);
+    if (!reply.trailers.empty()) call.frame.trailers = std::move(reply.trailers);
     call.frame.body = std::move(reply.body);
     call.frame.attachment = std::move(reply.attachment);
     call.End(&fallback);
-  }
-  active_ = CoarseNow();
-  if (transport_.ended()) return {StatusCode::kUnavailable, "the server closed the connection"};
-  if (transport_.readable()) {
-    Notify();
-  } else if (!input.empty()) {
-    input.Compact();
   }
   return {};
 }
@@ -183,13 +269,23 @@ void ClientConnection::Fail(ClientCall& call, Status status) {
   call.End(&transport_.slot().group().handlers());
 }
 
+void ClientConnection::GiveUp(ClientCall& call, Status status) {
+  if (const auto found = sent_.find(call.frame.id); found != sent_.end() && found->second == &call) {
+    Frame cancel;
+    cancel.kind = Frame::Kind::kCancel;
+    cancel.id = call.frame.id;
+    std::ignore = codec_->Encode(cancel, transport_.output());
+  }
+  Fail(call, std::move(status));
+}
+
 void ClientConnection::FailCancelled() {
   for (;;) {
     std::unique_lock lock(cancelled_lock_);
     if (cancelled_.empty()) return;
     ClientCall& call = cancelled_.front();
     lock.unlock();
-    Fail(call, Cancelled());
+    GiveUp(call, Cancelled());
   }
 }
 
@@ -197,7 +293,7 @@ void ClientConnection::FailExpired() {
   const TimePoint now = Clock::now();
   while (!by_deadline_.empty() && by_deadline_.begin()->deadline <= now) {
     ClientCall& call = *by_deadline_.begin();
-    Fail(call, TimedOut(call));
+    GiveUp(call, TimedOut(call));
   }
 }
 
@@ -229,7 +325,12 @@ void ClientConnection::ContinueConnecting() {
   if (*connected) {
     state_ = State::kOpen;
     id_at_connect_ = last_id_;
-    codec_ = cluster_.protocol().NewClientCodec({.max_frame_size = cluster_.config().max_packet_size});
+    codec_ = cluster_.protocol().NewClientCodec({.max_frame_size = cluster_.config().max_packet_size,
+                                                 .stream_window = cluster_.config().stream_max_window_size,
+                                                 .authority = authority_});
+    head_due_ = kNever;
+    unsent_answers_ = 0;
+    was_paused_ = false;
     backoff_ = {};
     retry_at_ = TimePoint();
   } else if (HasPassed(Limit(active_, cluster_.config().connect_timeout))) {
@@ -241,6 +342,7 @@ void ClientConnection::ContinueConnecting() {
 void ClientConnection::OnConnectFailed(Status cause) {
   if (!cause.ok()) {
     transport_.Detach();
+    codec_.reset();
     state_ = State::kDisconnected;
     connect_failure_ = std::move(cause)
                            .WithWireCode(wire_code::kConnect)
@@ -286,7 +388,12 @@ void ClientConnection::CloseIfDone(uint32_t events) {
     }
   }
   const Cluster::Phase phase = cluster_.phase();
-  if (phase == Cluster::Phase::kOpen || (phase == Cluster::Phase::kClosing && !idle())) return;
+  if (phase == Cluster::Phase::kOpen) return;
+  if (relief_ != nullptr && !relief_closed_) {
+    relief_->Notify();
+    return;
+  }
+  if (phase == Cluster::Phase::kClosing && !idle()) return;
   if (phase == Cluster::Phase::kClosing && (transport_.Linger() || !outbox_.SealIfEmpty())) return;
   if (phase == Cluster::Phase::kAborting) {
     outbox_.Seal([this](ClientCall& call) { Fail(call, Cluster::Stopped().WithNotRun()); });
@@ -295,7 +402,14 @@ void ClientConnection::CloseIfDone(uint32_t events) {
   }
   transport_.Close();
   const std::shared_ptr<Cluster> cluster = std::move(keep_alive_);
-  cluster->OnConnectionClosed();
+  if (relieved_ == nullptr) {
+    cluster->OnConnectionClosed();
+    return;
+  }
+  // The owner may be destroyed, and this with it, as soon as it sees the flag.
+  IoSlot& owner = relieved_->transport_.slot();
+  relieved_->relief_closed_ = true;
+  owner.Notify(kNotice, Lane::kInput);
 }
 
 }  // namespace trpc::internal

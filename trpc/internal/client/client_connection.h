@@ -2,6 +2,8 @@
 
 // The connection from one poller to one endpoint, which any number of calls share. It connects when it has a call to
 // send, and after a failed attempt refuses calls for a while, longer each time. All its calls share one alarm.
+//
+// While its codec is retiring, the calls under way finish here and new ones go to a relief connection that it owns.
 
 #include <absl/container/flat_hash_map.h>
 
@@ -10,6 +12,7 @@
 #include <boost/intrusive/set.hpp>
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "trpc/codec/codec.h"
 #include "trpc/internal/client/client_call.h"
@@ -25,7 +28,8 @@ class Cluster;
 class ClientConnection final : IoHandler {
  public:
   // It keeps the cluster, which owns it, alive until it has closed. `place` is the cluster's number for the group.
-  ClientConnection(std::shared_ptr<Cluster> cluster, Group& group, size_t place, Address endpoint);
+  ClientConnection(std::shared_ptr<Cluster> cluster, Group& group, size_t place, Address endpoint,
+                   ClientConnection* relieved = nullptr);
 
   // For any thread.
 
@@ -42,6 +46,9 @@ class ClientConnection final : IoHandler {
   void Cancel(ClientCall& call);
 
  private:
+  // Calls beyond this much output stay whole, so that they can still time out or go elsewhere without having been sent.
+  static constexpr size_t kOutputLimit = size_t{1} << 20;
+
   enum class State : uint8_t { kDisconnected, kConnecting, kOpen };
   template <ClientCall::ListHook ClientCall::* kHook>
   using CallList =
@@ -50,11 +57,22 @@ class ClientConnection final : IoHandler {
   void OnEvents(uint32_t events) override;
   void Admit(ClientCall& call);
   void Encode(ClientCall& call);
+  bool MaySend() {
+    return transport_.output().size() < kOutputLimit && !codec_->state().full && !codec_->state().retiring;
+  }
+  bool MayRead();
   Status ReadReplies();
+  Status DecodeReplies();
+  // Lets the codec answer what it has just decoded from `received` bytes.
+  Status Answer(size_t received);
+  Status CheckHead();
+  void Retire();
   Status WriteRequests();
   // Takes the call out of every list.
   void Release(ClientCall& call);
   void Fail(ClientCall& call, Status status);
+  // The same, and tells the server if it has the call.
+  void GiveUp(ClientCall& call, Status status);
   void FailCancelled();
   void FailExpired();
   void Connect();
@@ -62,13 +80,17 @@ class ClientConnection final : IoHandler {
   void OnConnectFailed(Status cause);
   void Disconnect(const Status& cause);
   void CloseIfDone(uint32_t events);
-  bool idle() { return sent_.empty() && unsent_.empty() && transport_.output().empty(); }
+  bool finished() {
+    return sent_.empty() && transport_.output().empty() && (codec_ == nullptr || !codec_->state().holds_output);
+  }
+  bool idle() { return finished() && unsent_.empty(); }
 
   Cluster& cluster_;
   Outbox<ClientCall> outbox_;
   std::atomic<TimePoint> retry_at_{};
   std::atomic<int64_t> credit_ = 0;
   State state_ = State::kDisconnected;
+  bool was_paused_ = false;  // The codec left input that it could not use yet.
   uint32_t last_id_ = 0;
   uint32_t id_at_connect_ = 0;
   Transport transport_;
@@ -80,6 +102,8 @@ class ClientConnection final : IoHandler {
                              boost::intrusive::member_hook<ClientCall, ClientCall::SetHook, &ClientCall::deadline_hook>>
       by_deadline_;
   TimePoint active_;  // When it last had work, or began to connect.
+  TimePoint head_due_ = kNever;
+  size_t unsent_answers_ = 0;  // Of the output, roughly what the codec has said by itself.
 
   SpinLock cancelled_lock_;
   CallList<&ClientCall::cancelled_hook> cancelled_;
@@ -89,7 +113,12 @@ class ClientConnection final : IoHandler {
   Status connect_failure_;
   const size_t place_;
   const Address endpoint_;
+  const std::string authority_;
   std::shared_ptr<Cluster> keep_alive_;
+
+  std::unique_ptr<ClientConnection> relief_;
+  ClientConnection* const relieved_;  // Its owner, if it is a relief.
+  std::atomic<bool> relief_closed_ = false;
 };
 
 }  // namespace trpc::internal

@@ -18,6 +18,7 @@ Status Router::Add(Served served) {
     }
   }
   routes_ = std::move(routes);
+  for (const auto& [path, route] : routes_) has_streams_ |= route.method.shape != CallShape::kUnary;
   services_.push_back(std::move(owned));
   return {};
 }
@@ -26,6 +27,11 @@ const Route* Router::Find(std::string_view method) const {
   auto found = routes_.find(absl::string_view(method.data(), method.size()));
   if (found == routes_.end()) found = routes_.find("");
   return found != routes_.end() ? &found->second : nullptr;
+}
+
+CallShape Router::ShapeOf(std::string_view method) const {
+  const Route* route = has_streams_ ? Find(method) : nullptr;
+  return route != nullptr ? route->method.shape : CallShape::kUnary;
 }
 
 Status Router::Unknown(std::string_view method) const {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "trpc/codec/codec.h"
 #include "trpc/config/config.h"
 #include "trpc/serve_options.h"
 #include "trpc/service.h"
@@ -26,13 +27,14 @@ struct Route {
 };
 
 // Finds the handler for a method's name. It does not change once its server listens.
-class Router {
+class Router final : public MethodShapes {
  public:
   // Fails, adding nothing, if a method already has a handler.
   Status Add(Served served);
 
   // Null if there is none.
   const Route* Find(std::string_view method) const;
+  CallShape ShapeOf(std::string_view method) const override;
   // Why Find found none.
   Status Unknown(std::string_view method) const;
 
@@ -41,6 +43,7 @@ class Router {
  private:
   std::vector<std::unique_ptr<const Served>> services_;
   absl::node_hash_map<std::string, Route> routes_;
+  bool has_streams_ = false;
 };
 
 }  // namespace trpc::internal

@@ -18,6 +18,7 @@ namespace trpc::internal {
 void ServerCall::Recycle() {
   request_.Clear();
   reply_.Clear();
+  reply_compression_.reset();
   ObjectPool<ServerCall>::Put(this);
 }
 
@@ -39,7 +40,7 @@ void ServerCall::Admit(ServerConnection& connection, const Route& route, TimePoi
 
 void ServerCall::ReadyReply(Status status) {
   reply_.id = request_.id;
-  reply_.format = request_.format;
+  reply_.format = reply_format();
   reply_.codec_state = request_.codec_state;
   if (status.ok()) return;
   reply_.status = std::move(status);
@@ -76,6 +77,7 @@ void ServerCall::Run() noexcept {
 
 [[gnu::always_inline]] inline Status ServerCall::CheckStart(TimePoint coarse_now) {
   if (!request_.one_way && connection_->closed()) return {StatusCode::kCancelled, "the connection is closed"};
+  if (cancellation_.requested()) return {StatusCode::kCancelled, "the caller cancelled the call"};
   if (!HasPassed(start_by_, coarse_now)) [[likely]] {
     return {};
   }
@@ -162,9 +164,10 @@ inline void ServerCall::Answer(Status status) {
     message_bytes_ += reply.ByteSizeLong();
     return {};
   }
-  Status status = WriteBody(reply, request_.format, reply_.body);
+  const BodyFormat format = reply_format();
+  Status status = WriteBody(reply, format, reply_.body);
   if (!status.ok()) return std::move(status).WithWireCode(wire_code::kServerEncode);
-  message_bytes_ += request_.format.compression == Compression::kNone ? reply_.body.size() : reply.ByteSizeLong();
+  message_bytes_ += format.compression == Compression::kNone ? reply_.body.size() : reply.ByteSizeLong();
   return {};
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "trpc/internal/server/cancellation.h"
 #include "trpc/internal/server/router.h"
 #include "trpc/runtime/actor/keyed_queue.h"
 #include "trpc/runtime/internal/pool.h"
@@ -58,6 +59,11 @@ class ServerCall final : public ServerContext, public Task, public KeyedQueue::J
   // Whether holding it back holds up other connections' calls too.
   bool holds_others() const;
 
+  // Whether it can be cancelled by itself. Otherwise it goes by its connection's cancellation.
+  bool cancellable() const { return cancellable_; }
+  void set_cancellable(bool cancellable) { cancellable_ = cancellable; }
+  Cancellation& own_cancellation() const { return cancellation_; }
+
   void Run() noexcept override;
 
  private:
@@ -83,6 +89,8 @@ class ServerCall final : public ServerContext, public Task, public KeyedQueue::J
   size_t inflated_ = 0;
   Stage stage_ = Stage::kTask;
   bool callers_deadline_ = false;
+  bool cancellable_ = false;
+  mutable Cancellation cancellation_;
 };
 
 }  // namespace trpc::internal

@@ -13,9 +13,6 @@
 namespace trpc::internal {
 namespace {
 
-// Of one connection, from being read until being answered.
-constexpr uint32_t kMaxCalls = 16'384;
-constexpr size_t kMaxCallBytes = size_t{32} << 20;
 // Calls that all go to one queue are not held back once in it, where that would hold up others. Few are let in instead.
 constexpr uint32_t kMaxSerialCalls = 64;
 // Smaller replies are bounded by kMaxCalls, and spare the shared counter.
@@ -46,7 +43,10 @@ ServerConnection::ServerConnection(Server& server, Group& group, uint64_t id, De
       send_capacity_(server.config().send_queue_capacity),
       exchanges_messages_(server.protocol().exchanges_messages()),
       max_calls_(kMaxCalls),
-      codec_(server.protocol().NewServerCodec({.max_frame_size = server.config().max_packet_size})),
+      codec_(server.protocol().NewServerCodec({.max_frame_size = server.config().max_packet_size,
+                                               .stream_window = server.config().stream_max_window_size,
+                                               .max_streams = server.config().max_stream_num,
+                                               .methods = &server.router()})),
       transport_(group, *this),
       unattached_(std::move(socket)),
       id_(id),
@@ -142,6 +142,7 @@ void ServerConnection::OnEvents(uint32_t events) {
     (waits_for_peer ? held_ : compressed_).Push(call);
     return;
   }
+  if (call.cancellable()) Untrack(call);
   call_bytes_ -= call.size();
   if (--calls_ == 0) active_ = CoarseNow();
   EncodeReply(call);
@@ -151,6 +152,7 @@ void ServerConnection::OnEvents(uint32_t events) {
   if (!call.request().one_way && !closed()) {
     if (Status status = codec_->Encode(call.reply(), transport_.BeginOutput()); !status.ok()) [[unlikely]] {
       call.reply().metadata.Clear();
+      call.reply().trailers.Clear();
       call.ReadyReply(std::move(status).WithWireCode(wire_code::kServerEncode));
       std::ignore = codec_->Encode(call.reply(), transport_.output());
     }
@@ -177,6 +179,7 @@ void ServerConnection::OnEvents(uint32_t events) {
 [[gnu::always_inline]] inline Status ServerConnection::Flush() {
   Buffer& output = transport_.output();
   codec_->Flush(output);
+  if (codec_->state().has_frames) undecoded_ = !faulted_;
   const size_t before = output.size();
   if (before == 0 && collected_ == 0) return {};
   Status status = transport_.Send();
@@ -199,20 +202,18 @@ void ServerConnection::ResumeCalls() {
   if (!held_.empty()) Notify();
 }
 
-[[gnu::always_inline]] inline bool ServerConnection::MayRead() const {
-  return calls_ < max_calls_ && call_bytes_ < kMaxCallBytes && unsubmitted_ == nullptr && !congested() &&
-         !opening_.load(std::memory_order_acquire);
-}
-
 [[gnu::always_inline]] inline Status ServerConnection::Read() {
   // A large frame is read on while it is in the cache, but not for so long that other connections notice.
   constexpr int kMostReads = 8;
   bool found = undecoded_ && DecodeCalls();
-  for (int reads = 0; !found && transport_.readable() && reads < kMostReads; ++reads) {
+  for (int reads = 0; !found && !undecoded_ && transport_.readable() && reads < kMostReads; ++reads) {
     if (Status status = transport_.Receive(); !status.ok()) return status;
     found = DecodeCalls();
   }
   if (!transport_.readable() && !transport_.input().empty()) transport_.input().Compact();
+  if (codec_->state().in_head) [[unlikely]] {
+    TimeHead();
+  }
   // Refusals, and the codec's own answers.
   if (Status status = Flush(); !status.ok()) return status;
   if ((undecoded_ || transport_.readable()) && MayRead()) Notify();
@@ -222,7 +223,7 @@ void ServerConnection::ResumeCalls() {
 bool ServerConnection::ReadRest() {
   // Flush settles the count of unsent bytes.
   if (!Flush().ok() || (MayRead() && !Read().ok())) return false;
-  return undecoded_ || transport_.readable();
+  return (undecoded_ || transport_.readable()) && !codec_->state().paused;
 }
 
 inline bool ServerConnection::DecodeCalls() {
@@ -232,7 +233,7 @@ inline bool ServerConnection::DecodeCalls() {
   TaskList batch;
   bool found = false;
   undecoded_ = false;
-  while (!input.empty()) {
+  while (!input.empty() || (codec_->state().has_frames && !faulted_)) {
     if (!MayRead()) {
       undecoded_ = true;
       break;
@@ -244,10 +245,16 @@ inline bool ServerConnection::DecodeCalls() {
       if (decoded.ok()) break;
       // The calls before the fault are still answered.
       server_.Complain(peer_, decoded.status().message());
+      faulted_ = true;
       transport_.EndInput();
       break;
     }
     found = true;
+    if (call.request().kind == Frame::Kind::kCancel) [[unlikely]] {
+      Cancel(call.request().id);
+      call.Recycle();
+      continue;
+    }
     if (Status refusal = CheckAdmission(call.request()); !refusal.ok()) [[unlikely]] {
       // There are no streams here: opening one is refused, and its later frames are dropped.
       call.request().one_way |= call.request().kind != Frame::Kind::kUnary && call.request().kind != Frame::Kind::kOpen;
@@ -262,6 +269,7 @@ inline bool ServerConnection::DecodeCalls() {
       call.request().attachment.Compact();
     }
     call.Admit(*this, *last_route_, now);
+    if (codec_->state().may_cancel) Track(call);
     ++calls_;
     call_bytes_ += call.size();
     if (server_.dispatcher().IsPlain(last_route_->served->dispatch)) {
@@ -271,6 +279,7 @@ inline bool ServerConnection::DecodeCalls() {
       Submit(call);
     }
   }
+  if (found || !codec_->state().in_head) head_due_ = kNever;
   if (!batch.empty()) handlers.Post(batch, Worker::Current());
   return found;
 }
@@ -294,6 +303,26 @@ inline bool ServerConnection::DecodeCalls() {
     max_calls_ = IsSerial(*last_route_) ? kMaxSerialCalls : kMaxCalls;
   }
   return {};
+}
+
+ServerConnection::Extras& ServerConnection::extras() {
+  if (extras_ == nullptr) extras_ = std::make_unique<Extras>();
+  return *extras_;
+}
+
+void ServerConnection::Track(ServerCall& call) {
+  if (call.request().one_way) return;
+  call.set_cancellable(extras().cancellable.try_emplace(call.request().id, &call).second);
+}
+
+void ServerConnection::Untrack(ServerCall& call) {
+  if (!call.own_cancellation().requested()) extras_->cancellable.erase(call.request().id);
+  call.own_cancellation().Reset();
+  call.set_cancellable(false);
+}
+
+void ServerConnection::Cancel(uint32_t id) {
+  if (const auto found = extras().cancellable.extract(id)) found.mapped()->own_cancellation().Request(handlers());
 }
 
 void ServerConnection::Submit(ServerCall& call) {

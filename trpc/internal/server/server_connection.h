@@ -6,6 +6,8 @@
 // It stops reading while it has too many calls, too many bytes of requests, a call for a full queue, or too much
 // unsent output. Unsent output also keeps queued calls from starting, and too many inflated bytes keep compressed ones.
 
+#include <absl/container/flat_hash_map.h>
+
 #include <any>
 #include <atomic>
 #include <cstdint>
@@ -51,7 +53,16 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   void RemoveInflated(size_t size) { inflated_.fetch_sub(size, std::memory_order_relaxed); }
 
  private:
+  // Of one connection, from being read until being answered.
+  static constexpr uint32_t kMaxCalls = 16'384;
+  static constexpr size_t kMaxCallBytes = size_t{32} << 20;
+
   struct PushedMessage;
+  // What only some protocols and calls need, made when they first do.
+  struct Extras {
+    // By id, until they are cancelled or answered.
+    absl::flat_hash_map<uint32_t, ServerCall*> cancellable;
+  };
   // Keeps an open connection from finishing, and so its App from being destroyed, under a holder of its handle.
   class Visit {
    public:
@@ -82,12 +93,19 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
 
   void OnEvents(uint32_t events) override;
   Status Open();
+  Extras& extras();
+  void Track(ServerCall& call);
+  void Untrack(ServerCall& call);
+  void Cancel(uint32_t id);
+  void TimeHead();
+  // Tells the codec, once each, that the server drains and that the input has ended. Whether it did either.
+  bool TellCodec(bool draining);
   void Collect(Outgoing& outgoing);
   void EncodeReply(ServerCall& call);
   Status Exchange(uint32_t events);
   Status Flush();
   void ResumeCalls();
-  bool MayRead() const;
+  bool MayRead();
   // Other calls may be queued behind a held one.
   bool WaitsForPeer() const { return calls_ == 0 || !held_.empty(); }
   Status Read();
@@ -111,6 +129,9 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   std::atomic<bool> opening_ = false;  // The open hook has not returned yet.
   bool undecoded_ = false;             // A limit stopped the decoding, so the input may hold whole frames.
   bool lost_ = false;                  // Closed by a network error, with input still to read.
+  bool faulted_ = false;               // The codec has refused the input, and is asked for no more frames.
+  bool told_drain_ = false;
+  bool told_end_ = false;
   const bool exchanges_messages_;
   std::atomic<uint32_t> visitors_ = 0;
   uint32_t calls_ = 0;
@@ -128,6 +149,8 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   std::atomic<size_t> inflated_ = 0;
   TimePoint holds_others_since_ = kNever;
   TimePoint next_heartbeat_ = kNever;
+  TimePoint head_due_ = kNever;  // When the head that is arriving must be whole.
+  std::unique_ptr<Extras> extras_;
   Dispatcher::Queues queues_;
   Descriptor unattached_;
   const uint64_t id_;
@@ -136,5 +159,14 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   std::any application_state_;
   std::shared_ptr<ServerConnection> self_;
 };
+
+[[gnu::always_inline]] inline bool ServerConnection::MayRead() {
+  // With no input waiting, one read is harmless and notices the peer's leaving.
+  if (codec_->state().paused && !codec_->state().has_frames && !transport_.input().empty()) [[unlikely]] {
+    return false;
+  }
+  return calls_ < max_calls_ && call_bytes_ < kMaxCallBytes && unsubmitted_ == nullptr && !congested() &&
+         !opening_.load(std::memory_order_acquire);
+}
 
 }  // namespace trpc::internal

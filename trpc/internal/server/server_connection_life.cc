@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "trpc/internal/limit.h"
 #include "trpc/internal/server/server.h"
 #include "trpc/internal/server/server_connection.h"
 #include "trpc/runtime/net/internal/socket.h"
@@ -29,7 +30,13 @@ Status ServerConnection::Open() {
     });
   }
   if (Status status = transport_.Attach(std::move(unattached_)); !status.ok()) return status;
+  if (codec_->state().in_head) TimeHead();
   return CheckTimes();
+}
+
+void ServerConnection::TimeHead() {
+  if (head_due_ == kNever) head_due_ = After(kLongestHead);
+  transport_.AlarmBy(head_due_);
 }
 
 Status ServerConnection::CheckTimes() {
@@ -48,6 +55,12 @@ Status ServerConnection::CheckTimes() {
     if (now >= idle_at) return {StatusCode::kDeadlineExceeded, "it was idle for idle_time"};
     transport_.AlarmBy(idle_at);
   }
+  if (now >= head_due_) {
+    if (MayRead()) return {StatusCode::kDeadlineExceeded, "it did not finish a greeting or a request's head in time"};
+    // It is the server that has stopped reading.
+    head_due_ = now + kLongestHead;
+  }
+  transport_.AlarmBy(head_due_);
   if (holds_others_since_ != kNever) {
     constexpr std::chrono::seconds kLongestHoldUp(2);
     if (now >= holds_others_since_ + kLongestHoldUp) {
@@ -64,11 +77,26 @@ void ServerConnection::RequestClose() {
   if (const Visit visit(*this); visit.open()) Notify();
 }
 
+bool ServerConnection::TellCodec(bool draining) {
+  const bool drains = draining && !std::exchange(told_drain_, true);
+  if (drains) codec_->Drain();
+  const bool ends = transport_.ended() && !undecoded_ && !std::exchange(told_end_, true);
+  if (ends && !faulted_) codec_->EndInput();
+  if (drains || ends) Notify();
+  return drains || ends;
+}
+
 bool ServerConnection::IsDone() {
   const Server::Phase phase = server_.phase();
   if (phase == Server::Phase::kAborting) return true;
+  if (phase != Server::Phase::kServing || transport_.ended()) [[unlikely]] {
+    if (TellCodec(phase == Server::Phase::kDraining)) return false;
+  }
   if (calls_ > 0 || !transport_.output().empty() || opening_) return false;
+  const CodecState& codec = codec_->state();
+  if (codec.retiring && !codec.has_frames && !codec.holds_output) return true;
   if (transport_.ended()) return !undecoded_;
+  if (codec.holds_output) return false;
   if (phase == Server::Phase::kServing || undecoded_ || transport_.readable()) return false;
   // A call that crossed the close would fail with no way to know whether it ran. So a busy client has a moment in which
   // its calls are refused instead.
@@ -94,11 +122,15 @@ void ServerConnection::Close(const Status& cause) {
   }
   // Stopping runs callbacks, which are user code.
   if (calls_ > 0) Spawn(handlers(), [source = cancellation_]() mutable { source.request_stop(); });
+  if (extras_ != nullptr) {
+    for (const auto& [id, call] : std::exchange(extras_->cancellable, {})) call->own_cancellation().Request(handlers());
+  }
 }
 
 void ServerConnection::Finish() {
   transport_.Close();
   codec_.reset();
+  extras_.reset();
   queues_.handlers.reset();
   queues_.finding_keys.reset();
   const std::shared_ptr<ServerConnection> self = std::move(self_);
