@@ -23,6 +23,13 @@ function(trpc_library target prefix)
   add_library(${target} ${ARGN})
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${root}>")
   target_compile_features(${target} PUBLIC cxx_std_20)
+  if(BUILD_SHARED_LIBS)
+    set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION}
+                                               SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+    # Calls within the library then cost what they do in a static one.
+    target_compile_options(${target} PRIVATE -fno-semantic-interposition)
+    target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions)
+  endif()
   if("library" IN_LIST TRPC_PRECOMPILE)
     target_precompile_headers(${target} PRIVATE ${TRPC_COMMON_HEADERS})
   endif()

@@ -1,0 +1,5 @@
+alias(
+    name = "trpc",
+    actual = "//trpc",
+    visibility = ["//visibility:public"],
+)

@@ -1,0 +1,78 @@
+# What `cmake --install` and CPack deliver.
+
+include(CMakePackageConfigHelpers)
+
+if(CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE AND CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT BUILD_SHARED_LIBS)
+  install(CODE [[message(FATAL_ERROR "These static libraries are built for link-time optimisation, so only this very "
+    "compiler could link them. Use ./dev install, or configure without CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE.")]])
+endif()
+
+set_target_properties(trpc_runtime PROPERTIES EXPORT_NAME runtime)
+set_target_properties(trpc_codec PROPERTIES EXPORT_NAME codec)
+file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
+if(BUILD_SHARED_LIBS)
+  set_property(TARGET trpcctl APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+  set_property(TARGET trpc trpc_codec APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
+endif()
+install(TARGETS trpc_runtime trpc_codec trpc protoc-gen-trpc trpcctl EXPORT trpc
+        INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(DIRECTORY trpc/ runtime codec DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/trpc" FILES_MATCHING PATTERN "*.h"
+        PATTERN ctl EXCLUDE PATTERN generator EXCLUDE)
+install(FILES LICENSE README.md CHANGELOG.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+
+# For find_package.
+set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/trpc")
+write_basic_package_version_file(trpcConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+configure_file(packaging/trpcConfig.cmake.in trpcConfig.cmake @ONLY)
+install(EXPORT trpc NAMESPACE trpc:: FILE trpcTargets.cmake DESTINATION "${package_folder}")
+install(FILES "${PROJECT_BINARY_DIR}/trpcConfig.cmake" "${PROJECT_BINARY_DIR}/trpcConfigVersion.cmake"
+              cmake/Dependencies.cmake cmake/Protos.cmake DESTINATION "${package_folder}")
+
+# For pkg-config: sets <modules> and <flags> to what stands for the targets that follow.
+function(trpc_to_pkg_config modules flags)
+  set(names ${ARGN})
+  list(FILTER names EXCLUDE REGEX "^(Boost::(headers|context)|Threads::Threads)$")
+  list(TRANSFORM names REPLACE "^trpc_" "trpc-")
+  list(TRANSFORM names REPLACE "^absl::" "absl_")
+  list(TRANSFORM names REPLACE "^prometheus-cpp::" "prometheus-cpp-")
+  list(TRANSFORM names REPLACE "^PkgConfig::(lz4|nghttp2)$" "lib\\1")
+  list(TRANSFORM names REPLACE "^PkgConfig::" "")
+  list(TRANSFORM names REPLACE "::.*" "")
+  list(TRANSFORM names TOLOWER)
+  list(REMOVE_DUPLICATES names)
+  list(JOIN names " " ${modules})
+  set(${flags} "")
+  if("Boost::context" IN_LIST ARGN)
+    set(${flags} "-lboost_context")
+  endif()
+  return(PROPAGATE ${modules} ${flags})
+endfunction()
+
+file(RELATIVE_PATH pc_to_include "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+foreach(library trpc_runtime trpc_codec trpc)
+  get_target_property(used ${library} LINK_LIBRARIES)
+  get_target_property(passed_on ${library} INTERFACE_LINK_LIBRARIES)
+  list(FILTER passed_on EXCLUDE REGEX LINK_ONLY)
+  trpc_to_pkg_config(private_modules private_flags ${used})
+  if(BUILD_SHARED_LIBS)
+    trpc_to_pkg_config(modules flags ${passed_on})
+  else()
+    trpc_to_pkg_config(modules flags ${used})
+  endif()
+  string(REPLACE "_" "-" module ${library})
+  configure_file(packaging/trpc.pc.in ${module}.pc @ONLY)
+  install(FILES "${PROJECT_BINARY_DIR}/${module}.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+endforeach()
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR DEB)
+  set(CPACK_PACKAGE_NAME libtrpc-dev)
+  set(CPACK_PACKAGE_CONTACT "The trpc authors")
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  file(STRINGS packaging/debian_depends.txt depends REGEX "^[^#]")
+  list(JOIN depends ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
+  include(CPack)
+endif()

@@ -1,0 +1,13 @@
+cc_library(
+    name = "codec",
+    srcs = glob(["**/*.cc"]),
+    hdrs = glob(["**/*.h"]),
+    include_prefix = "trpc",
+    visibility = ["//visibility:public"],
+    deps = [
+        "//bazel:protobuf",
+        "//runtime",
+        "@trpc_system//:compression",
+        "@trpc_system//:nghttp2",
+    ],
+)

@@ -1,0 +1,12 @@
+cc_library(
+    name = "trpc",
+    srcs = glob(["**/*.cc"]),
+    hdrs = glob(["**/*.h"]),
+    visibility = ["//visibility:public"],
+    deps = [
+        "//codec",
+        "@trpc_system//:gflags",
+        "@trpc_system//:prometheus",
+        "@trpc_system//:yaml_cpp",
+    ],
+)
