@@ -76,6 +76,7 @@ class MethodShapes {
  public:
   // kUnary if the method is not served.
   virtual CallShape ShapeOf(std::string_view method) const = 0;
+  virtual bool Serves(std::string_view /*method*/) const { return true; }
 
  protected:
   ~MethodShapes() = default;

@@ -35,6 +35,7 @@ class Router final : public MethodShapes {
   // Null if there is none.
   const Route* Find(std::string_view method) const;
   CallShape ShapeOf(std::string_view method) const override;
+  bool Serves(std::string_view method) const override { return Find(method) != nullptr; }
   // Why Find found none.
   Status Unknown(std::string_view method) const;
 
