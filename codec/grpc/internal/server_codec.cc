@@ -1,0 +1,333 @@
+#include "trpc/codec/grpc/internal/server_codec.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "trpc/codec/grpc/internal/headers.h"
+#include "trpc/codec/internal/header_text.h"
+#include "trpc/codec/wire_code.h"
+
+namespace trpc::internal::grpc {
+namespace {
+
+constexpr std::array<uint8_t, 8> kDrainPing = {'d', 'r', 'a', 'i', 'n', 'i', 'n', 'g'};
+constexpr size_t kLongestQuote = 100;
+
+// A header's value, kept without copying it.
+class HeldText {
+ public:
+  void Hold(nghttp2_rcbuf* text) {
+    nghttp2_rcbuf_incref(text);
+    text_.reset(text);
+  }
+  std::string_view view() const { return text_ ? View(text_.get()) : std::string_view(); }
+
+ private:
+  struct Release {
+    void operator()(nghttp2_rcbuf* text) const { nghttp2_rcbuf_decref(text); }
+  };
+  std::unique_ptr<nghttp2_rcbuf, Release> text_;
+};
+
+Status EncodeFailure(Status cause) { return std::move(cause).WithWireCode(wire_code::kServerEncode); }
+
+}  // namespace
+
+struct ServerCodec::Request final : Stream {
+  bool Accepts(Compression compression) const {
+    const std::string_view name = EncodingName(compression);
+    return !name.empty() && (compression == input_format.compression ||
+                             accepted_encodings.view().find(name) != std::string_view::npos);
+  }
+
+  bool is_post = false;
+  bool is_grpc = false;
+  bool announced = false;  // The connection knows of it.
+  bool close_given = false;
+  bool headers_sent = false;
+  CallShape shape = CallShape::kUnary;
+  std::chrono::milliseconds timeout{0};
+  HeldText method;
+  HeldText caller;
+  HeldText callee;
+  HeldText accepted_encodings;
+};
+
+ServerCodec::ServerCodec(const CodecOptions& options) : Session(End::kServer, options), methods_(options.methods) {
+  state_.may_cancel = true;
+}
+
+Stream* ServerCodec::BeginHeaders(const nghttp2_frame& frame) {
+  if (frame.headers.cat != NGHTTP2_HCAT_REQUEST) return nullptr;
+  auto owned = std::make_unique<Request>();
+  Request* request = owned.get();
+  request->id = request->http_id = frame.hd.stream_id;
+  nghttp2_session_set_stream_user_data(http(), request->http_id, static_cast<Stream*>(request));
+  Add(std::move(owned));
+  return request;
+}
+
+void ServerCodec::ReadHeader(Stream& stream, std::string_view name, nghttp2_rcbuf* value) {
+  auto& request = static_cast<Request&>(stream);
+  const std::string_view text = View(value);
+  if (name.starts_with(':')) {
+    if (name == ":path") request.method.Hold(value);
+    if (name == ":method") request.is_post = text == "POST";
+  } else if (name == "content-type") {
+    const std::optional<ContentType> type = ParseContentType(text);
+    request.is_grpc = type.has_value();
+    request.input_format.content_type = type.value_or(ContentType::kProtobuf);
+  } else if (name == "grpc-timeout") {
+    const std::optional<std::chrono::milliseconds> timeout = ParseTimeout(text);
+    if (!timeout) {
+      request.status = {StatusCode::kInternal,
+                        fmt::format("grpc-timeout \"{}\" is malformed", text.substr(0, kLongestQuote))};
+    } else if ((request.timeout = *timeout).count() == 0) {
+      request.status = Status(StatusCode::kDeadlineExceeded, "the caller's deadline passed")
+                           .WithWireCode(wire_code::kCallerDeadline);
+    }
+  } else if (name == "grpc-encoding") {
+    const std::optional<Compression> compression = ParseEncoding(text);
+    request.input_format.compression = compression.value_or(Compression::kNone);
+    if (!compression) {
+      request.status = {StatusCode::kUnimplemented, fmt::format("grpc-encoding \"{}\" is not one of {}",
+                                                                text.substr(0, kLongestQuote), kAcceptedEncodings)};
+    }
+  } else if (name == "grpc-accept-encoding") {
+    request.accepted_encodings.Hold(value);
+  } else if (name == "trpc-caller") {
+    request.caller.Hold(value);
+  } else if (name == "trpc-callee") {
+    request.callee.Hold(value);
+  } else if (Status status = AddMetadata(name, text, request.metadata); !status.ok()) {
+    request.status = std::move(status);
+  }
+}
+
+void ServerCodec::EndHeaders(Stream& stream) {
+  auto& request = static_cast<Request&>(stream);
+  if (!request.is_post || !request.is_grpc) [[unlikely]] {
+    // An HTTP status, so that a client that is not gRPC's does not take the answer for success.
+    HeaderList headers;
+    headers.AddConstant(":status", request.is_grpc ? "405" : "415");
+    if (request.is_grpc) headers.AddConstant("allow", "POST");
+    headers.AddConstant("grpc-status", "13");
+    headers.AddConstant("grpc-message", "HTTP/2 here is for gRPC: POST with the content-type application/grpc");
+    nghttp2_submit_response(http(), request.http_id, headers.data(), headers.size(), nullptr);
+    Finish(request);
+  } else if (!request.status.ok()) [[unlikely]] {
+    Conclude(request, request.status);
+  } else {
+    request.shape = ShapeOf(request.method.view());
+    request.unary = request.shape == CallShape::kUnary;
+    StartWindow(request);
+    MarkReady(request);
+  }
+}
+
+CallShape ServerCodec::ShapeOf(std::string_view method) {
+  if (methods_ == nullptr) return CallShape::kUnary;
+  if (method != last_method_) {
+    // The client of an unknown method may be waiting to hear from us first, so it is refused without its message.
+    if (!methods_->Serves(method)) return CallShape::kBidiStream;
+    last_shape_ = methods_->ShapeOf(method);
+    last_method_ = method;
+  }
+  return last_shape_;
+}
+
+void ServerCodec::OnClosed(Stream& stream, uint32_t error_code) {
+  if (!static_cast<Request&>(stream).announced) {
+    Finish(stream);
+    return;
+  }
+  stream.status = Status(StatusCode::kCancelled, fmt::format("the client reset the stream with {}",
+                                                             nghttp2_http2_strerror(error_code)))
+                      .WithWireCode(wire_code::kCancelled);
+  MarkReady(stream);
+}
+
+bool ServerCodec::Next(Stream& stream, Frame& frame) {
+  auto& request = static_cast<Request&>(stream);
+  if (request.closed) {
+    Finish(request);
+    return Abandon(request, std::move(request.status), frame);
+  }
+  if (request.unary && request.announced) return false;
+  if (!request.unary && !request.announced) {
+    Announce(request, frame);
+    frame.kind = Frame::Kind::kOpen;
+    frame.shape = request.shape;
+    frame.format = request.input_format;
+    frame.window = kSendWindow;
+    return true;
+  }
+  if (!request.unary && TakeSendWindow(request, frame)) return true;
+  Result<bool> has_message = HasMessage(request);
+  if (has_message.ok() && *has_message) {
+    TakeMessage(request, frame);
+    frame.kind = request.unary ? Frame::Kind::kUnary : Frame::Kind::kData;
+    if (request.unary) Announce(request, frame);
+    return true;
+  }
+  const bool ended = request.input_ended && request.inbox.empty();
+  if (has_message.ok() && ended && request.unary) has_message = Status(StatusCode::kInternal, "the call has no message");
+  if (!has_message.ok()) {
+    Abort(request, has_message.status());
+    return request.announced && Abandon(request, std::move(has_message).status(), frame);
+  }
+  if (!ended || std::exchange(request.close_given, true)) return false;
+  frame.kind = Frame::Kind::kClose;
+  return true;
+}
+
+void ServerCodec::Announce(Request& request, Frame& frame) {
+  request.announced = true;
+  frame.timeout = request.timeout;
+  if (!request.metadata.empty()) frame.metadata = std::move(request.metadata);
+  const std::string_view method = request.method.view();
+  const std::string_view caller = request.caller.view();
+  const std::string_view callee = request.callee.view();
+  frame.text.assign(method);
+  if (!caller.empty() || !callee.empty()) frame.text.append(caller).append(callee);
+  const std::string_view text = frame.text;
+  frame.method = text.substr(0, method.size());
+  frame.caller = text.substr(method.size(), caller.size());
+  frame.callee = text.substr(method.size() + caller.size());
+}
+
+bool ServerCodec::Abandon(const Request& request, Status status, Frame& frame) {
+  frame.kind = request.unary ? Frame::Kind::kCancel : Frame::Kind::kReset;
+  if (!request.unary) frame.status = std::move(status);
+  return true;
+}
+
+Status ServerCodec::Encode(Frame& frame, Buffer& /*output*/) {
+  Stream* stream = Lookup(frame.id);
+  if (stream == nullptr || stream->done || stream->closed) {
+    // A handler ran for it, so its reset was no part of a flood.
+    if (frame.kind == Frame::Kind::kUnary || frame.kind == Frame::Kind::kClose) Earn(4);
+    return {};
+  }
+  Status status = EncodeFor(static_cast<Request&>(*stream), frame);
+  FreeIfOver(*stream);
+  return status;
+}
+
+Status ServerCodec::EncodeFor(Request& request, Frame& frame) {
+  switch (frame.kind) {
+    case Frame::Kind::kOpen:
+      if (frame.status.ok()) return SendHeaders(request, frame);
+      [[fallthrough]];
+    case Frame::Kind::kUnary:
+    case Frame::Kind::kClose:
+      SendReply(request, frame);
+      return {};
+    case Frame::Kind::kData:
+      return SendMessage(request, frame);
+    case Frame::Kind::kWindow:
+      Consume(request, frame.window);
+      return {};
+    default:
+      Abort(request, frame.status.ok() ? Status(StatusCode::kCancelled, "the server reset the stream") : frame.status);
+      return {};
+  }
+}
+
+Status ServerCodec::SendHeaders(Request& request, const Frame& frame) {
+  if (request.headers_sent) return {};
+  HeaderList headers;
+  headers.AddConstant(":status", "200");
+  headers.AddConstant("content-type", ContentTypeName(request.input_format.content_type));
+  if (frame.format.compression != Compression::kNone && request.Accepts(frame.format.compression)) {
+    request.output_compression = frame.format.compression;
+    headers.AddConstant("grpc-encoding", EncodingName(request.output_compression));
+  }
+  Metadata own;
+  if (!frame.metadata.empty()) {
+    if (Status status = AddLimitedHeaders(frame.metadata, own); !status.ok()) return status;
+    headers.AddAll(own);
+  }
+  const nghttp2_data_provider data = DataOf(request);
+  nghttp2_submit_response(http(), request.http_id, headers.data(), headers.size(), &data);
+  request.headers_sent = true;
+  return {};
+}
+
+Status ServerCodec::SendMessage(Request& request, Frame& frame) {
+  Status status = CheckSendable(frame);
+  if (status.ok()) status = SendHeaders(request, frame);
+  if (status.ok()) status = Conform(frame, request.output_compression);
+  if (status.ok()) Send(request, frame);
+  return status;
+}
+
+void ServerCodec::SendReply(Request& request, Frame& frame) {
+  Metadata trailers;
+  Status status = frame.trailers.empty() ? Status() : AddLimitedHeaders(frame.trailers, trailers);
+  if (status.ok() && frame.kind == Frame::Kind::kUnary && frame.status.ok()) {
+    status = SendMessage(request, frame);
+  } else if (status.ok() && !frame.metadata.empty()) {
+    status = SendHeaders(request, frame);
+  }
+  status.ok() ? Conclude(request, frame.status, trailers) : Conclude(request, EncodeFailure(std::move(status)));
+}
+
+void ServerCodec::Conclude(Request& request, const Status& status, const Metadata& trailers) {
+  // Left empty for a bare success.
+  if (!status.ok() || !trailers.empty()) {
+    AddStatusHeaders(status, request.trailers);
+    if (status.code() == StatusCode::kUnimplemented) request.trailers.Add("grpc-accept-encoding", kAcceptedEncodings);
+    for (const auto [name, value] : trailers) request.trailers.Add(name, value);
+  }
+  Finish(request);
+  // Trailers need no window, so they do not wait for nghttp2 to ask for data.
+  request.outbox.empty() ? static_cast<void>(SubmitTrailers(request)) : EndOutput(request);
+}
+
+bool ServerCodec::SubmitTrailers(Stream& stream) {
+  const auto& request = static_cast<Request&>(stream);
+  HeaderList headers;
+  if (!request.headers_sent) {
+    headers.AddConstant(":status", "200");
+    headers.AddConstant("content-type", ContentTypeName(request.input_format.content_type));
+  }
+  request.trailers.empty() ? headers.AddConstant("grpc-status", "0") : headers.AddAll(request.trailers);
+  nghttp2_submit_trailer(http(), request.http_id, headers.data(), headers.size());
+  return true;
+}
+
+void ServerCodec::Abort(Request& request, const Status& status) {
+  if (request.outbox.empty()) {
+    Conclude(request, status);
+  } else if (status.code() == StatusCode::kResourceExhausted) {
+    Reset(request, NGHTTP2_ENHANCE_YOUR_CALM);
+  } else {
+    Reset(request, status.code() == StatusCode::kInternal ? NGHTTP2_INTERNAL_ERROR : NGHTTP2_CANCEL);
+  }
+}
+
+void ServerCodec::Drain() {
+  if (phase_ != Phase::kServing) return;
+  phase_ = Phase::kWarned;
+  nghttp2_submit_shutdown_notice(http());
+}
+
+// Not with the notice, since nghttp2 would send the ping first.
+void ServerCodec::OnGoAwaySent() {
+  if (phase_ == Phase::kWarned) nghttp2_submit_ping(http(), NGHTTP2_FLAG_NONE, kDrainPing.data());
+}
+
+void ServerCodec::OnPingAck(const uint8_t* payload) {
+  if (phase_ != Phase::kWarned || !std::equal(kDrainPing.begin(), kDrainPing.end(), payload)) return;
+  phase_ = Phase::kGoneAway;
+  nghttp2_submit_goaway(http(), NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(http()), NGHTTP2_NO_ERROR,
+                        nullptr, 0);
+}
+
+void ServerCodec::UpdateState() { state_.retiring = phase_ == Phase::kGoneAway && open_streams() == 0; }
+
+}  // namespace trpc::internal::grpc
