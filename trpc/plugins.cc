@@ -6,6 +6,8 @@
 #include "trpc/codec/trpc/protocol.h"
 #include "trpc/config/internal/messages.h"
 #include "trpc/config/internal/schema.h"
+#include "trpc/filters/bearer_token.h"
+#include "trpc/internal/overload/limit_filters.h"
 #include "trpc/runtime/check.h"
 
 namespace trpc {
@@ -19,6 +21,28 @@ std::vector<std::string> NamesOf(const Map& map) {
   return names;
 }
 
+class GivenFilters final : public FilterFactory {
+ public:
+  GivenFilters(std::shared_ptr<ServerFilter> server, std::shared_ptr<ClientFilter> client)
+      : server_(std::move(server)), client_(std::move(client)) {}
+
+  Result<std::shared_ptr<ServerFilter>> MakeServerFilter(const Config& config) const override {
+    return server_ != nullptr ? server_ : FilterFactory::MakeServerFilter(config);
+  }
+  Result<std::shared_ptr<ClientFilter>> MakeClientFilter(const Config& config) const override {
+    return client_ != nullptr ? client_ : FilterFactory::MakeClientFilter(config);
+  }
+
+ private:
+  std::shared_ptr<ServerFilter> server_;
+  std::shared_ptr<ClientFilter> client_;
+};
+
+// A name under which tRPC-Cpp switches on what every client here does.
+class BuiltIntoClients final : public FilterFactory {
+  Result<std::shared_ptr<ClientFilter>> MakeClientFilter(const Config& /*config*/) const override { return nullptr; }
+};
+
 }  // namespace
 
 Plugins::Plugins() {
@@ -26,12 +50,26 @@ Plugins::Plugins() {
   AddProtocol("tlv", std::make_shared<TlvProtocol>(TlvFraming::kIdLengthBigEndian));
   AddProtocol("ltv_little_endian", std::make_shared<TlvProtocol>(TlvFraming::kLengthIdLittleEndian));
   internal::AddBuiltInThreadModels(*this);
+  AddFilter<BearerTokenFactory>("bearer_token");
+  AddFilter<internal::ConcurrencyLimiterFactory>("concurrency_limiter");
+  AddFilter<internal::FlowControlFactory>("flow_control");
+  AddFilter<BuiltIntoClients>("retry_hedging_limit");
 }
 
 Plugins& Plugins::AddProtocol(std::string name, std::shared_ptr<const Protocol> protocol) {
   TRPC_CHECK(protocol != nullptr, "a protocol plugin is null");
   protocols_[std::move(name)] = std::move(protocol);
   return *this;
+}
+
+Plugins& Plugins::AddFilter(std::string name, std::shared_ptr<ServerFilter> server,
+                            std::shared_ptr<ClientFilter> client) {
+  TRPC_CHECK(server != nullptr || client != nullptr, "a filter plugin is null");
+  return AddFilter<GivenFilters>(std::move(name), std::move(server), std::move(client));
+}
+
+Plugins& Plugins::AddFilter(std::string name, std::shared_ptr<ClientFilter> client) {
+  return AddFilter(std::move(name), nullptr, std::move(client));
 }
 
 std::shared_ptr<const Protocol> Plugins::FindProtocol(std::string_view name) const {
@@ -44,6 +82,13 @@ std::unique_ptr<ThreadModelFactory> Plugins::NewThreadModelFactory(std::string_v
   const auto found = thread_models_.find(name);
   return found == thread_models_.end() ? nullptr : found->second();
 }
+
+std::shared_ptr<FilterFactory> Plugins::NewFilterFactory(std::string_view name) const {
+  const auto found = filters_.find(name);
+  return found == filters_.end() ? nullptr : found->second();
+}
+
+std::vector<std::string> Plugins::filter_names() const { return NamesOf(filters_); }
 
 std::vector<std::string> Plugins::protocol_names() const { return NamesOf(protocols_); }
 

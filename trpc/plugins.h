@@ -13,7 +13,12 @@
 
 namespace trpc {
 
+template <typename Call>
+class Filter;
+class FilterFactory;
+struct IncomingCall;
 class Keys;
+struct OutgoingCall;
 class Protocol;
 
 // Turns one entry of `global.threadmodel.<name>` into a thread model. Each entry gets a factory of its own.
@@ -30,6 +35,7 @@ class ThreadModelFactory {
 class Plugins {
  public:
   // Has the protocols "trpc", "tlv" and "ltv_little_endian", and the thread models "fiber", "default" and "actor".
+  // Has the filters "bearer_token", "concurrency_limiter" and "flow_control".
   Plugins();
 
   // For `protocol: <name>`.
@@ -41,16 +47,30 @@ class Plugins {
     return *this;
   }
 
-  // Both return null for an unknown name. A protocol's may be in any letter case.
+  // For `filter: [<name>]`, with keys of its own. See trpc/filter.h.
+  template <std::derived_from<FilterFactory> Factory, typename... Args>
+  Plugins& AddFilter(std::string name, Args... args) {
+    filters_[std::move(name)] = [args...] { return std::make_shared<Factory>(args...); };
+    return *this;
+  }
+  // The same for a filter without keys, of servers, of clients or of both.
+  Plugins& AddFilter(std::string name, std::shared_ptr<Filter<IncomingCall>> server,
+                     std::shared_ptr<Filter<OutgoingCall>> client = nullptr);
+  Plugins& AddFilter(std::string name, std::shared_ptr<Filter<OutgoingCall>> client);
+
+  // These return null for an unknown name. A protocol's may be in any letter case.
   std::shared_ptr<const Protocol> FindProtocol(std::string_view name) const;
   std::unique_ptr<ThreadModelFactory> NewThreadModelFactory(std::string_view name) const;
+  std::shared_ptr<FilterFactory> NewFilterFactory(std::string_view name) const;
 
   std::vector<std::string> protocol_names() const;
   std::vector<std::string> thread_model_names() const;
+  std::vector<std::string> filter_names() const;
 
  private:
   std::map<std::string, std::shared_ptr<const Protocol>, std::less<>> protocols_;
   std::map<std::string, std::function<std::unique_ptr<ThreadModelFactory>()>, std::less<>> thread_models_;
+  std::map<std::string, std::function<std::shared_ptr<FilterFactory>()>, std::less<>> filters_;
 };
 
 }  // namespace trpc

@@ -1,23 +1,9 @@
 #include "trpc/server_context.h"
 
-#include <absl/strings/match.h>
-
-#include <algorithm>
-#include <array>
-
+#include "trpc/internal/server/forwarding.h"
 #include "trpc/internal/server/server_connection.h"
 
 namespace trpc {
-namespace {
-
-bool IsCredential(std::string_view key) {
-  constexpr std::array<std::string_view, 3> kCredentials = {"authorization", "proxy-authorization", "cookie"};
-  return std::ranges::any_of(kCredentials, [key](std::string_view name) {
-    return absl::EqualsIgnoreCase({key.data(), key.size()}, {name.data(), name.size()});
-  });
-}
-
-}  // namespace
 
 const Address& ServerContext::peer() const { return connection_->peer(); }
 
@@ -38,7 +24,7 @@ bool ServerContext::IsCancelled() const {
 CallOptions ServerContext::Child() const {
   CallOptions options{.deadline = deadline_, .cancellation = cancellation()};
   for (const auto [key, value] : metadata()) {
-    if (!IsCredential(key)) options.metadata.Add(key, value);
+    if (internal::IsForwarded(key)) options.metadata.Add(key, value);
   }
   return options;
 }

@@ -22,10 +22,13 @@ Status CheckSharedAddresses(const std::vector<ServiceConfig>& services) {
     ServiceConfig renamed = *entry;
     renamed.name = first->name;
     renamed.origin = first->origin;
+    renamed.filters = first->filters;
+    renamed.filter_settings = first->filter_settings;
     if (renamed == *first) continue;
     return internal::At(entry->origin.empty() ? "server.service" : entry->origin,
                         internal::Invalid(fmt::format(
-                            "{} has the address of {}, so they share connections and must agree in every other key",
+                            "{} has the address of {}, so they share connections and must agree in every other key "
+                            "but their filters",
                             internal::Quote(entry->name), internal::Quote(first->name))));
   }
   return {};
@@ -63,8 +66,11 @@ Result<Config> ParseConfig(std::string_view text, std::string_view name, Plugins
 
 Status Validate(const Config& config) {
   // Keys are bound to fields that they may write, so they get a copy. Its thread models are checked here, as they need
-  // not have come from keys, and their factories are shared with the original.
+  // not have come from keys, and their factories, like those of filters, are shared with the original.
   Config copy = config;
+  copy.filter_settings.clear();
+  for (ServiceConfig& entry : copy.server.services) entry.filter_settings.clear();
+  for (ClientConfig& entry : copy.clients) entry.filter_settings.clear();
   internal::Names names;
   for (size_t i = 0; i < copy.thread_models.size(); ++i) {
     ThreadModelConfig& instance = copy.thread_models[i];
@@ -79,6 +85,7 @@ Status Validate(const Config& config) {
 
 Status Validate(const ClientConfig& client, const Config& config) {
   ClientConfig copy = client;
+  copy.filter_settings.clear();
   return internal::CheckKeys(ConfigNode()["client"], [&](Keys& keys) { internal::DeclareClient(keys, copy, config); });
 }
 

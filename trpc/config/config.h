@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -12,6 +13,7 @@
 
 #include "trpc/config/logging.h"
 #include "trpc/config/node.h"
+#include "trpc/config/overload.h"
 #include "trpc/plugins.h"
 #include "trpc/runtime/result.h"
 #include "trpc/runtime/thread_model.h"
@@ -28,6 +30,9 @@ struct ThreadModelConfig {
   std::string origin{};
 };
 
+// By a filter's name, the factory that holds its keys.
+using FilterSettings = std::map<std::string, std::shared_ptr<FilterFactory>>;
+
 // Which calls run one at a time and in order.
 enum class Dispatch : uint8_t {
   // By key if the service was given a key function, else by connection on a protocol that exchanges messages, else by
@@ -41,7 +46,7 @@ enum class Dispatch : uint8_t {
 
 // An entry of `server.service`. A time of zero means no limit.
 struct ServiceConfig {
-  // Such entries share their connections, and so must agree in everything but their names.
+  // Such entries share their connections, and so must agree in everything but their names and filters.
   bool SharesAddress(const ServiceConfig& other) const {
     return unix_path == other.unix_path && (!unix_path.empty() || (port != 0 && port == other.port && ip == other.ip));
   }
@@ -63,6 +68,8 @@ struct ServiceConfig {
   std::chrono::milliseconds timeout{0};
   // The longest a call may wait for its handler to start.
   std::chrono::milliseconds queue_timeout{5'000};
+  // Whether calls that have queued for long are refused while others are missing their deadlines.
+  bool adaptive_limit = true;
   // Whether to ignore the deadlines that callers send.
   bool disable_request_timeout = false;
   // Unsent bytes at which a connection stops reading and starting handlers.
@@ -82,6 +89,10 @@ struct ServiceConfig {
   bool dispatch_pin_keys = false;
   // How often to send the protocol's heartbeat. With one, only input keeps a connection from being idle.
   std::chrono::milliseconds heartbeat_interval{0};
+  // They run after ServerConfig::filters.
+  std::vector<std::string> filters{};
+  // In place of Config::filter_settings.
+  FilterSettings filter_settings{};
   // "file:line", for messages. Empty if the entry is not from a file.
   std::string origin{};
 };
@@ -91,6 +102,10 @@ struct ServerConfig {
   std::string app{};
   std::string server{};
   std::chrono::milliseconds stop_max_wait_time{5'000};
+  // The bytes that all connections together may hold.
+  size_t memory_budget = size_t{256} << 20;
+  // The names of the filters of every entry.
+  std::vector<std::string> filters{};
   std::vector<ServiceConfig> services{};
 };
 
@@ -116,6 +131,10 @@ struct ClientConfig {
   std::string threadmodel_instance_name{};
   // Sent as the callee. Empty for `name`.
   std::string callee_name{};
+  // They run after Config::client_filters.
+  std::vector<std::string> filters{};
+  // In place of Config::filter_settings.
+  FilterSettings filter_settings{};
   std::string origin{};
 };
 
@@ -124,6 +143,10 @@ struct Config {
   std::vector<ThreadModelConfig> thread_models{};
   ServerConfig server{};
   std::vector<ClientConfig> clients{};
+  // The names of the filters of every client.
+  std::vector<std::string> client_filters{};
+  FilterSettings filter_settings{};
+  OverloadConfig overload{};
   // The framework's own log.
   LogConfig log{};
   // The other entries of `plugins.log.default`, for the application to give to MakeLogger.

@@ -9,6 +9,7 @@
 #include "trpc/config/internal/messages.h"
 #include "trpc/config/internal/schema.h"
 #include "trpc/config/internal/writer.h"
+#include "trpc/internal/filter/filter_set.h"
 
 namespace trpc {
 namespace {
@@ -52,6 +53,7 @@ std::string DescribeGroup(const GroupLayout& group, const Layout& layout) {
 
 Result<std::string> DescribeConfig(const Config& config, const Topology& topology) {
   if (Status status = Validate(config); !status.ok()) return status;
+  if (Status status = internal::FilterSet(config, Logger()).MakeAll(); !status.ok()) return status;
   Config copy = config;
   std::string text = internal::WriteYaml([&copy](Keys& keys) { internal::DeclareConfig(keys, copy); });
   text += Commented("Accepted with no effect", config.ineffective_keys);

@@ -37,6 +37,11 @@ Key& Key::IgnoredIf(std::function<bool()> condition) {
   return *this;
 }
 
+Key& Key::Secret() {
+  secret = true;
+  return *this;
+}
+
 Key& Keys::AddCpus(std::string_view name, CpuList& field, std::string_view help) {
   Key& key = AddValue(name, help, "CPU list", Setter(field, ParseCpuList), [&field] {
     return field.empty() ? std::vector<std::string>() : std::vector{FormatCpuList(field)};

@@ -44,6 +44,8 @@ struct Key {
   Key& Lacks(std::vector<std::string> values);
   // Has the key reported as having no effect if, once its section has been read, `condition` holds.
   Key& IgnoredIf(std::function<bool()> condition);
+  // Keeps the value out of printed configs and of messages.
+  Key& Secret();
 
   Kind kind = Kind::kValue;
   std::string name{};
@@ -59,6 +61,7 @@ struct Key {
   std::string type{};
   std::string automatic{};
   std::vector<std::string> lacks{};
+  bool secret = false;
   std::function<Status(std::string_view)> parse{};  // For kValues, appends.
   std::function<std::vector<std::string>()> print{};
 

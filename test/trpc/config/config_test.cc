@@ -196,7 +196,8 @@ TEST(Config, EntriesOnOneAddressMustAgree) {
   EXPECT_EQ(Error(both + "}"), "");
   EXPECT_EQ(Error(both + "80, idle_time: 5}"), "");
   EXPECT_EQ(Error(both + ", idle_time: 5}"),
-            R"(a.yaml:4: "B" has the address of "A", so they share connections and must agree in every other key)");
+            R"(a.yaml:4: "B" has the address of "A", so they share connections and must agree in every other key)"
+            " but their filters");
 }
 
 TEST(Config, ListsKeysThatHaveNoEffect) {
@@ -269,14 +270,14 @@ TEST(Config, FeaturesWeLackAreRefusedByName) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {Service("network: UDP"), "\"UDP\""},
       {Service("ssl: {enable: true}"), "TLS"},
-      {Service("filter: [rpcz]"), "filters"},
+      {Service("filter: [fiber_limiter]"), "the filter \"fiber_limiter\""},
       {Client("protocol: redis"), "\"redis\""},
       {Client("conn_type: short"), "\"short\""},
       {Client("is_conn_complex: false\n      target: localhost:1"), "pooled connections"},
       {"server: {admin_port: 8001}", "an admin port"},
       {"server: {registry_name: polaris}", "service registries"},
       {"plugins: {metrics: {prometheus: }}", "metrics"},
-      {"plugins: {overload_control: {flow_control: }}", "overload control"},
+      {"plugins: {overload_control: {fiber_limiter: {max_fiber_count: 9}}}", "this limiter"},
   };
   for (const auto& [text, feature] : cases) {
     EXPECT_EQ(ParseConfig(text, "a.yaml").status().code(), StatusCode::kUnimplemented) << text;

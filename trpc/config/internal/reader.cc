@@ -94,9 +94,13 @@ class Reader {
   explicit Reader(bool has_file) : has_file_(has_file) {}
 
   Status ReadSection(const ConfigNode& node, const std::function<void(Keys&)>& declare) {
-    if (Status status = ExpectOrEmpty(node, Kind::kMap); !status.ok()) return status;
     Keys keys;
     declare(keys);
+    if (const auto secret = std::ranges::find(keys.all(), true, &Key::secret);
+        secret != keys.all().end() && node.kind() == Kind::kScalar) {
+      return node.Blame(Invalid(fmt::format("expected keys, such as {}, found a single value", Quote(secret->name))));
+    }
+    if (Status status = ExpectOrEmpty(node, Kind::kMap); !status.ok()) return status;
     if (has_file_ && keys.origin() != nullptr) *keys.origin() = node.origin();
     for (const ConfigNode& child : node.children()) {
       if (keys.Find(child.key()) != nullptr) continue;

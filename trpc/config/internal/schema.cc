@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "trpc/codec/codec.h"
+#include "trpc/config/internal/filter_keys.h"
 #include "trpc/config/internal/messages.h"
 #include "trpc/runtime/actor/keyed_queue.h"
 #include "trpc/runtime/net/address.h"
@@ -167,6 +168,8 @@ void DeclareService(Keys& keys, ServiceConfig& service, const Config& config, Na
   keys.Add("idle_time", service.idle_time, "A connection that is idle for this long is closed. 0 is never.");
   keys.Add("timeout", service.timeout, "The longest a call may take, whatever its caller allows. 0 is no limit.");
   keys.Add("queue_timeout", service.queue_timeout, "The longest a call may wait for its handler. 0 is no limit.");
+  keys.Add("adaptive_limit", service.adaptive_limit,
+           "Whether calls that have queued for long are refused while others are missing their deadlines.");
   keys.Add("disable_request_timeout", service.disable_request_timeout, "Whether to ignore the callers' deadlines.");
   AddSendQueueCapacity(keys, service.send_queue_capacity, ServiceConfig().send_queue_capacity,
                        "Unsent bytes at which a connection stops reading and starting handlers. 0 is the default.");
@@ -182,7 +185,10 @@ void DeclareService(Keys& keys, ServiceConfig& service, const Config& config, Na
         return Invalid(fmt::format("the protocol {} has no heartbeat", Quote(service.protocol)));
       });
   keys.Ignore({"queue_size", "share_transport", "recv_buffer_size", "send_queue_timeout", "accept_thread_num"});
-  keys.Refuse("filter", "filters");
+  DeclareFilterNames(keys, service.filters, config.plugins, "Its [filters](filters.md), after `server.filter`.");
+  keys.AddSection("filter_config", [&service, &config](Keys& own) {
+    DeclareEntryFilterSettings(own, service.filter_settings, service.filters, config.server.filters, config.plugins);
+  });
   keys.AddSection("ssl", DeclareSsl);
 }
 
@@ -211,6 +217,9 @@ void DeclareServer(Keys& keys, Config& config) {
   keys.Add("app", server.app, "Calls that this process makes name their caller `trpc.<app>.<server>`.");
   keys.Add("server", server.server, "See `app`.");
   keys.Add("stop_max_wait_time", server.stop_max_wait_time, "How long a stop waits for the calls in flight.");
+  keys.Add("memory_budget", server.memory_budget, Range{.min = 1 << 20},
+           "The bytes that all connections together may hold. See [Overload](overload.md#memory).");
+  DeclareFilterNames(keys, server.filters, config.plugins, "The [filters](filters.md) of every entry, in order.");
   keys.AddSections("service", server.services, [&config, &names = keys.Local<Names>()](Keys& entry, auto& service) {
     DeclareService(entry, service, config, names);
   });
@@ -219,17 +228,16 @@ void DeclareServer(Keys& keys, Config& config) {
   keys.Refuse("admin_port", "an admin port");
   keys.Refuse("registry_name", "service registries");
   keys.Refuse("enable_self_register", "service registries");
-  keys.Refuse("filter", "filters");
 }
 
 void DeclareClients(Keys& keys, Config& config) {
+  DeclareFilterNames(keys, config.client_filters, config.plugins, "The [filters](filters.md) of every client.");
   keys.AddSections("service", config.clients, [&config, &names = keys.Local<Names>()](Keys& entry, auto& client) {
     entry.Add("name", client.name, "What `App::Connect` finds the entry by.").Check([&] {
       return ClaimName(client.name, names);
     });
     DeclareClient(entry, client, config);
   });
-  keys.Refuse("filter", "filters");
 }
 
 void DeclarePlugins(Keys& keys, Config& config) {
@@ -244,7 +252,7 @@ void DeclarePlugins(Keys& keys, Config& config) {
   keys.Ignore({"loadbalance"});
   keys.Refuse("registry", "service registries");
   keys.Refuse("metrics", "metrics");
-  keys.Refuse("overload_control", "overload control");
+  DeclareFilterPlugins(keys, config);
 }
 
 }  // namespace
@@ -286,8 +294,10 @@ void DeclareClient(Keys& keys, ClientConfig& client, const Config& config) {
                "recv_buffer_size", "send_queue_timeout", "request_timeout_check_interval", "disable_servicerouter",
                "support_pipeline", "fiber_pipeline_connector_queue_size", "fiber_connpool_shards",
                "endpoint_hash_bucket_size"});
-  keys.Refuse("filter", "filters");
-  keys.Refuse("filter_config", "filters");
+  DeclareFilterNames(keys, client.filters, config.plugins, "Its [filters](filters.md), after `client.filter`.");
+  keys.AddSection("filter_config", [&client, &config](Keys& own) {
+    DeclareEntryFilterSettings(own, client.filter_settings, client.filters, config.client_filters, config.plugins);
+  });
   keys.Refuse("redis", "Redis");
   keys.AddSection("ssl", DeclareSsl);
 }

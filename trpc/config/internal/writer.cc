@@ -27,6 +27,9 @@ std::string YamlScalar(const std::string& text) {
 // Empty if the field is unset.
 std::string YamlValueOf(const Key& key) {
   Lines texts = key.print();
+  for (std::string& text : texts) {
+    if (key.secret && !text.empty()) text = "<hidden>";
+  }
   std::ranges::transform(texts, texts.begin(), YamlScalar);
   return key.kind == Key::Kind::kValues ? fmt::format("[{}]", Join(texts)) : Join(texts);
 }

@@ -238,7 +238,12 @@ class TreeBuilder final : public YAML::EventHandler {
 std::string Explain(const YAML::Exception& error, std::string_view line) {
   if (IndentedWithTab(line)) return kTabMessage;
   if (line.find("\xc2\xa0") != std::string_view::npos) return "this line has a no-break space; YAML needs plain ones";
-  if (error.msg == YAML::ErrorMsg::UNKNOWN_TOKEN) return fmt::format("{} is not YAML", Quote(Trim(line)));
+  if (error.msg == YAML::ErrorMsg::UNKNOWN_TOKEN) {
+    // What follows a key may be a secret.
+    const size_t colon = line.find(':');
+    if (colon == std::string_view::npos) return fmt::format("{} is not YAML", Quote(Trim(line)));
+    return fmt::format("the line of {} is not YAML; try quotes around the value", Quote(Trim(line.substr(0, colon))));
+  }
   if (error.msg == YAML::ErrorMsg::MAP_VALUE || error.msg == YAML::ErrorMsg::END_OF_MAP ||
       error.msg == YAML::ErrorMsg::END_OF_SEQ) {
     return error.msg + "; check the indentation, and that each key ends in \": \"";

@@ -1,0 +1,21 @@
+#pragma once
+
+// The keys that name filters and set them up.
+
+#include <string>
+#include <vector>
+
+#include "trpc/config/config.h"
+#include "trpc/config/keys.h"
+
+namespace trpc::internal {
+
+// `filter`. Where it is for all entries, declare it before them.
+void DeclareFilterNames(Keys& keys, std::vector<std::string>& names, const Plugins& plugins, std::string_view help);
+// Inside an entry's `filter_config`. `own` and `for_all` are the two lists that may name its filters.
+void DeclareEntryFilterSettings(Keys& keys, FilterSettings& settings, const std::vector<std::string>& own,
+                                const std::vector<std::string>& for_all, const Plugins& plugins);
+// Inside `plugins`.
+void DeclareFilterPlugins(Keys& keys, Config& config);
+
+}  // namespace trpc::internal

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "trpc/config/overload.h"
+#include "trpc/filter.h"
+
+namespace trpc::internal {
+
+// The filter "concurrency_limiter".
+class ConcurrencyLimiterFactory final : public FilterFactory {
+ public:
+  Result<std::shared_ptr<ServerFilter>> MakeServerFilter(const Config& config) const override;
+};
+
+// The filter "flow_control".
+class FlowControlFactory final : public FilterFactory {
+ public:
+  Result<std::shared_ptr<ServerFilter>> MakeServerFilter(const Config& config) const override;
+};
+
+// A method's path, and the name of the entry that serves it.
+struct ServedMethod {
+  std::string entry;
+  std::string path;
+};
+
+// The limits that apply to none of `methods`, each as "service" or "service/method".
+std::vector<std::string> UnusedLimits(const OverloadConfig& config, const std::vector<ServedMethod>& methods);
+
+}  // namespace trpc::internal

@@ -1,0 +1,89 @@
+#include "trpc/internal/overload/memory_budget.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace trpc::internal {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kAllowance = MemoryBudget::kAllowance;
+constexpr uint32_t kMostOverdrafts = 4;
+// While memory is wanted, a peer has this long to move kProgress bytes; far past the budget, it has kShortestStall.
+constexpr size_t kProgress = size_t{64} << 10;
+constexpr Duration kLongestStall = 2s;
+constexpr Duration kShortestStall = 250ms;
+
+size_t Distance(size_t left, size_t right) { return std::max(left, right) - std::min(left, right); }
+
+}  // namespace
+
+MemoryAccount::~MemoryAccount() {
+  Charge(0);
+  SetPaused(false, 0);
+  ReturnOverdraft();
+}
+
+void MemoryAccount::Settle(const Holdings& holdings, TimePoint now) {
+  const size_t held = holdings.total();
+  Charge(held - held % kAllowance);
+  share_ = std::max(budget_.limit_ - std::min(budget_.used(), budget_.limit_), kAllowance);
+
+  // With nothing else to wait for, only more input can free its input.
+  const bool needs_input = held >= share_ && !holdings.undecoded && held - holdings.input < kAllowance;
+  if (!needs_input || holdings.input < last_input_) ReturnOverdraft();
+  last_input_ = holdings.input;
+  may_receive_ = held < share_ || overdrawn_ || (needs_input && holdings.readable && TakeOverdraft());
+  SetPaused(!may_receive_ && holdings.readable, holdings.input);
+
+  // Nothing announces that others have freed memory. The more that look for it, the less often each does.
+  due_ = may_receive_ ? kNever : now + 2ms + budget_.paused_.load() * 50us;
+  WatchPeer(holdings, now);
+}
+
+void MemoryAccount::Charge(size_t bytes) {
+  if (bytes != charged_) budget_.used_.fetch_add(bytes - std::exchange(charged_, bytes), std::memory_order_relaxed);
+  if (const bool tight = budget_.used() > budget_.limit_ / 2; tight != budget_.tight()) budget_.tight_ = tight;
+}
+
+void MemoryAccount::SetPaused(bool paused, size_t input) {
+  if (paused != paused_) paused ? ++budget_.paused_ : --budget_.paused_;
+  paused_ = paused;
+  if (!paused) input = 0;
+  if (input != paused_input_) budget_.paused_input_ += input - std::exchange(paused_input_, input);
+}
+
+bool MemoryAccount::TakeOverdraft() {
+  // With the budget spent, it is better to wait for what will be freed anyway, unless that is little.
+  const size_t used = budget_.used();
+  if (used >= budget_.limit_ && used >= budget_.paused_input_ + budget_.limit_ / 4) return false;
+  for (uint32_t taken = budget_.overdrafts_; taken < kMostOverdrafts && !overdrawn_;) {
+    overdrawn_ = budget_.overdrafts_.compare_exchange_weak(taken, taken + 1);
+  }
+  return overdrawn_;
+}
+
+void MemoryAccount::ReturnOverdraft() {
+  if (std::exchange(overdrawn_, false)) --budget_.overdrafts_;
+}
+
+void MemoryAccount::WatchPeer(const Holdings& holdings, TimePoint now) {
+  const bool owes_input = holdings.input >= kAllowance && !paused_ && !holdings.undecoded;
+  if (!owes_input && holdings.output < kAllowance) {
+    progress_at_ = kNever;
+    return;
+  }
+  if (progress_at_ == kNever || Distance(holdings.input, progress_.input) >= kProgress ||
+      Distance(holdings.output, progress_.output) >= kProgress) {
+    progress_ = holdings;
+    progress_at_ = now;
+  }
+  const size_t used = budget_.used();
+  const bool wanted = used > budget_.limit_ || budget_.paused_ > (paused_ ? 1U : 0U);
+  const bool far_past = used > budget_.limit_ && used - budget_.limit_ > budget_.limit_ / 2;
+  evicted_ = wanted && now - progress_at_ >= (far_past ? kShortestStall : kLongestStall);
+  due_ = std::min(due_, now + kShortestStall);
+}
+
+}  // namespace trpc::internal

@@ -1,0 +1,99 @@
+#pragma once
+
+// One bound on what all of an App's server connections hold: input, requests, stream buffers and unsent output.
+//
+// A connection may hold as much as is still free. So n greedy ones settle at 1/(n+1) of the budget each, and leave as
+// much again for whoever comes next. Past its share a connection neither reads nor starts handlers. Three things keep
+// that from starving anyone or deadlocking:
+// - The first kAllowance bytes of each connection are always its own, and are not counted.
+// - A few connections at a time may overdraw, to finish a frame that is larger than their share.
+// - While memory is wanted, a connection that holds some and is waiting for its peer has little time to make progress.
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "trpc/runtime/clock.h"
+
+namespace trpc::internal {
+
+class MemoryBudget {
+ public:
+  static constexpr size_t kAllowance = size_t{16} << 10;
+
+  explicit MemoryBudget(size_t limit) : limit_(limit) {}
+
+  size_t limit() const { return limit_; }
+  size_t used() const { return used_.load(std::memory_order_relaxed); }
+  // Whether over half is used. Until then a connection that holds less than its allowance has nothing to settle.
+  bool tight() const { return tight_.load(std::memory_order_relaxed); }
+
+ private:
+  friend class MemoryAccount;
+
+  const size_t limit_;
+  std::atomic<bool> tight_ = false;
+  alignas(64) std::atomic<size_t> used_ = 0;
+  // The connections that have input to read and may not, and the input that they already hold.
+  std::atomic<uint32_t> paused_ = 0;
+  std::atomic<size_t> paused_input_ = 0;
+  std::atomic<uint32_t> overdrafts_ = 0;
+};
+
+// One connection's part of the budget. Only for the holder of its claim.
+class MemoryAccount {
+ public:
+  struct Holdings {
+    size_t total() const { return input + calls + output; }
+
+    // Read, and not yet part of a call.
+    size_t input = 0;
+    // What handlers will free.
+    size_t calls = 0;
+    // What the peer has to read.
+    size_t output = 0;
+    // Whether the socket has more, and whether `input` may hold whole frames.
+    bool readable = false;
+    bool undecoded = false;
+  };
+
+  explicit MemoryAccount(MemoryBudget& budget) : budget_(budget) {}
+  MemoryAccount(const MemoryAccount&) = delete;
+  MemoryAccount& operator=(const MemoryAccount&) = delete;
+  ~MemoryAccount();
+
+  // Records what the connection holds now, which decides all of the following.
+  void Settle(const Holdings& holdings, TimePoint now);
+
+  // The most that it should hold.
+  size_t share() const { return share_; }
+  bool may_receive() const { return may_receive_; }
+  // Whether it must close, because its peer keeps memory from others.
+  bool evicted() const { return evicted_; }
+  // When to settle again if nothing happens before, or kNever.
+  TimePoint due() const { return due_; }
+
+ private:
+  void Charge(size_t bytes);
+  void SetPaused(bool paused, size_t input);
+  bool TakeOverdraft();
+  void ReturnOverdraft();
+  void WatchPeer(const Holdings& holdings, TimePoint now);
+
+  MemoryBudget& budget_;
+  size_t charged_ = 0;
+  size_t share_ = MemoryBudget::kAllowance;
+  size_t paused_input_ = 0;
+  bool paused_ = false;
+  bool overdrawn_ = false;
+  bool may_receive_ = true;
+  bool evicted_ = false;
+  size_t last_input_ = 0;
+  // What it held when its peer last made progress.
+  Holdings progress_;
+  TimePoint progress_at_ = kNever;
+  TimePoint due_ = kNever;
+};
+
+}  // namespace trpc::internal
