@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "trpc/codec/grpc/protocol.h"
 #include "trpc/codec/tlv/protocol.h"
 #include "trpc/codec/trpc/protocol.h"
 #include "trpc/config/internal/messages.h"
@@ -47,6 +48,7 @@ class BuiltIntoClients final : public FilterFactory {
 
 Plugins::Plugins() {
   AddProtocol("trpc", std::make_shared<TrpcProtocol>());
+  AddProtocol("grpc", std::make_shared<GrpcProtocol>());
   AddProtocol("tlv", std::make_shared<TlvProtocol>(TlvFraming::kIdLengthBigEndian));
   AddProtocol("ltv_little_endian", std::make_shared<TlvProtocol>(TlvFraming::kLengthIdLittleEndian));
   internal::AddBuiltInThreadModels(*this);

@@ -34,7 +34,7 @@ class ThreadModelFactory {
 // What the names in a config stand for. Adding a name that is taken replaces it.
 class Plugins {
  public:
-  // Has the protocols "trpc", "tlv" and "ltv_little_endian", and the thread models "fiber", "default" and "actor".
+  // Has the protocols that docs/protocols.md lists, and the thread models "fiber", "default" and "actor".
   // Has the filters "bearer_token", "concurrency_limiter" and "flow_control".
   Plugins();
 

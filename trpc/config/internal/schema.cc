@@ -34,7 +34,7 @@ void AddAlwaysOn(Keys& keys, std::string_view name, std::string_view feature_whe
 
 void AddProtocol(Keys& keys, std::string& protocol, const Plugins& plugins) {
   keys.AddChoice("protocol", protocol, plugins.protocol_names(), "Or one that the application registers.")
-      .Lacks({"grpc", "http", "trpc_over_http", "redis"});
+      .Lacks({"http", "trpc_over_http", "redis"});
   AddFixed(keys, "network", {"tcp"}, "Also for Unix sockets.").Lacks({"udp", "tcp,udp"});
 }
 
