@@ -4,4 +4,4 @@ add_library(trpc::runtime ALIAS trpc_runtime)
 target_link_libraries(trpc_runtime
   PUBLIC Threads::Threads Boost::headers fmt::fmt absl::any_invocable absl::function_ref absl::inlined_vector
          absl::flat_hash_map
-  PRIVATE Boost::context spdlog::spdlog PkgConfig::hwloc absl::strings absl::symbolize)
+  PRIVATE Boost::context spdlog::spdlog PkgConfig::hwloc OpenSSL::SSL absl::strings absl::symbolize)

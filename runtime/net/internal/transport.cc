@@ -1,52 +1,33 @@
 #include "trpc/runtime/net/internal/transport.h"
 
 #include <sys/socket.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <utility>
 
 #include "trpc/runtime/internal/group.h"
-#include "trpc/runtime/internal/last_error.h"
-#include "trpc/runtime/internal/sanitizers.h"
 #include "trpc/runtime/net/internal/socket.h"
+#include "trpc/runtime/net/internal/socket_io.h"
+#include "trpc/runtime/net/internal/tls/session.h"
 
 namespace trpc::internal {
 namespace {
 
-// These return a count of bytes or a negated errno. glibc's recv and send are cancellation points, which costs a
-// threaded program 2% of a small call; the sanitizers, though, see only those.
-
-ssize_t ReadSome(int socket, std::span<char> room) {
-  const ssize_t size = kSanitized ? recv(socket, room.data(), room.size(), 0)
-                                  : syscall(SYS_recvfrom, socket, room.data(), room.size(), 0, nullptr, nullptr);
-  return size >= 0 ? size : -LastError();
-}
-
-[[gnu::noinline]] ssize_t WriteGathered(int socket, std::span<const Buffer::Slice> slices) {
-  std::array<iovec, 128> pieces;
-  msghdr message{};
-  message.msg_iov = pieces.data();
-  for (const Buffer::Slice& slice : slices.first(std::min(slices.size(), pieces.size()))) {
-    pieces[message.msg_iovlen++] = {const_cast<char*>(slice.data()), slice.size()};
-  }
-  const ssize_t size = sendmsg(socket, &message, MSG_NOSIGNAL);
-  return size >= 0 ? size : -LastError();
-}
-
-ssize_t WriteSome(int socket, std::span<const Buffer::Slice> slices) {
-  if (slices.size() > 1 || kSanitized) return WriteGathered(socket, slices);
-  const ssize_t size = syscall(SYS_sendto, socket, slices[0].data(), slices[0].size(), MSG_NOSIGNAL, nullptr, 0);
-  return size >= 0 ? size : -LastError();
+std::string_view HostOf(std::string_view authority) {
+  if (authority.starts_with('[')) return authority.substr(1, authority.find_first_of("%]") - 1);
+  return authority.substr(0, authority.find(':'));
 }
 
 }  // namespace
 
+Transport::Transport(Group& group, IoHandler& handler) : slot_(IoSlot::Open(group, handler)) {}
+
+Transport::~Transport() = default;
+
 Status Transport::Attach(Descriptor socket) {
   socket_ = std::move(socket);
+  tls_.reset();
   readable_ = hung_up_ = ended_ = watches_writable_ = false;
   writable_ = true;
   return slot_.group().poller()->Watch(socket_.get(), slot_);
@@ -57,7 +38,27 @@ Status Transport::WatchWritable() {
   return slot_.group().poller()->WatchWritable(socket_.get(), slot_);
 }
 
+Result<bool> Transport::Handshake(const TlsContext* context, std::string_view authority) {
+  if (context == nullptr) return true;
+  if (!tls_) tls_ = std::make_unique<TlsSession>(*context, socket_.get(), HostOf(authority));
+  Result<bool> done = tls_->Handshake();
+  if (!done.ok()) return done;
+  // Data may have come with the handshake's last message.
+  readable_ = *done;
+  writable_ = true;
+  if (!*done) AlarmBy(tls_->deadline());
+  if (Status status = tls_->blocked() ? WatchWritable() : Status(); !status.ok()) return status;
+  return done;
+}
+
+const TlsInfo* Transport::tls_info() const { return tls_ ? tls_->info() : nullptr; }
+
 void Transport::Detach() {
+  if (tls_) {
+    // Output that is cut short must not look complete.
+    if (output_.empty()) tls_->EndOutput();
+    tls_->Release();
+  }
   socket_ = {};
   EndInput();
   output_.Clear();
@@ -74,7 +75,14 @@ void Transport::EndInput() {
   input_.Clear();
 }
 
+// The next block fits the traffic, so that a queued small call does not keep a large block alive.
+[[gnu::always_inline]] inline void Transport::FitReadSize(size_t size, bool filled) {
+  const size_t wanted = filled ? size_t{8} * read_size_ : std::max<size_t>(size + size / 2, read_size_ / 2);
+  read_size_ = static_cast<uint32_t>(std::clamp<size_t>(wanted, kSmallestRead, Buffer::kMaxBlockSize));
+}
+
 Status Transport::Receive() {
+  if (tls_) return ReceiveSecurely();
   const std::span<char> room = input_.Reserve(input_.room() >= read_size_ / 4 ? 1 : read_size_);
   const ssize_t result = ReadSome(socket_.get(), room);
   if (result <= 0) [[unlikely]] {
@@ -89,13 +97,33 @@ Status Transport::Receive() {
   // has had its only event.
   const bool filled = size == room.size();
   readable_ = filled || hung_up_;
-  // The next block fits the traffic, so that a queued small call does not keep a large block alive.
-  const size_t wanted = filled ? size_t{8} * read_size_ : std::max<size_t>(size + size / 2, read_size_ / 2);
-  read_size_ = static_cast<uint32_t>(std::clamp<size_t>(wanted, kSmallestRead, Buffer::kMaxBlockSize));
+  FitReadSize(size, filled);
   return {};
 }
 
+[[gnu::noinline]] Status Transport::ReceiveSecurely() {
+  const size_t before = input_.size();
+  Status status = tls_->Read(input_, read_size_);
+  ended_ = tls_->ended();
+  readable_ = status.ok() && (tls_->has_more() || (hung_up_ && !tls_->starved()));
+  if (input_.size() > before) FitReadSize(input_.size() - before, /*filled=*/false);
+  if (input_.empty()) input_.Clear();
+  return status;
+}
+
+[[gnu::noinline]] Status Transport::SendSecurely() {
+  Status status = writable_ ? tls_->Write(output_) : Status();
+  if (output_.empty()) {
+    output_.Clear();
+  } else if (status.ok()) {
+    writable_ = false;
+    return WatchWritable();
+  }
+  return status;
+}
+
 Status Transport::Send() {
+  if (tls_) return SendSecurely();
   while (!output_.empty() && writable_) {
     const ssize_t result = WriteSome(socket_.get(), output_.slices());
     if (result == -EAGAIN) {
@@ -109,12 +137,16 @@ Status Transport::Send() {
   return {};
 }
 
-void Transport::EndOutput() { shutdown(socket_.get(), SHUT_WR); }
+void Transport::EndOutput() {
+  if (tls_) tls_->EndOutput();
+  if (!tls_ || !tls_->blocked()) shutdown(socket_.get(), SHUT_WR);
+}
 
 bool Transport::Linger() {
   constexpr std::chrono::seconds kLongest(5);
   // No event reports an acknowledgement.
   constexpr std::chrono::milliseconds kPeriod(10);
+  if (tls_ && tls_->ending() && tls_->blocked()) EndOutput();
   if (!socket_.valid() || !HasUndeliveredOutput(socket_) || !TakeError(socket_).ok()) return false;
   linger_until_ = std::min(linger_until_, After(kLongest));
   AlarmBy(After(kPeriod));

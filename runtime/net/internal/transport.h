@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <string_view>
 
 #include "trpc/runtime/buffer.h"
 #include "trpc/runtime/internal/descriptor.h"
@@ -8,14 +10,23 @@
 #include "trpc/runtime/internal/timer_queue.h"
 #include "trpc/runtime/result.h"
 
+namespace trpc {
+struct TlsInfo;
+}  // namespace trpc
+
 namespace trpc::internal {
 
+class TlsContext;
+class TlsSession;
+
 // A socket with its buffers and one alarm, under servers and clients on every thread model. Apart from slot(), it is
-// only for the holder of the slot's claim. With nothing half read or half written it holds no buffer.
+// only for the holder of the slot's claim. With nothing half read or half written it holds no buffer. Under TLS,
+// input() and output() are plaintext, and everything after the handshake means what it does without.
 class Transport final : Alarm {
  public:
   // The slot starts out claimed by the caller.
-  Transport(Group& group, IoHandler& handler) : slot_(IoSlot::Open(group, handler)) {}
+  Transport(Group& group, IoHandler& handler);
+  ~Transport();
 
   IoSlot& slot() const { return slot_; }
   const Descriptor& socket() const { return socket_; }
@@ -23,6 +34,11 @@ class Transport final : Alarm {
   Status Attach(Descriptor socket);
   // Asks for kWritable, which ends a connection attempt.
   Status WatchWritable();
+  // Whether the connected socket is ready for input and output, which without a `context` it is at once. Call it on
+  // each event until it is. A client gives the server's "host:port", for its certificate to be checked against.
+  Result<bool> Handshake(const TlsContext* context, std::string_view authority = {});
+  // Null without TLS. On a server it stays as it is once the handshake is over, so any thread may ask.
+  const TlsInfo* tls_info() const;
   // Closes the socket and drops the buffers. Another socket may be attached later.
   void Detach();
   // The last call, from the handler's last OnEvents.
@@ -71,6 +87,9 @@ class Transport final : Alarm {
  private:
   static constexpr uint32_t kSmallestRead = 4000;
 
+  Status ReceiveSecurely();
+  Status SendSecurely();
+  void FitReadSize(size_t size, bool filled);
   void SetAlarm(TimePoint due);
   TimePoint Fire(TimePoint now) override;
 
@@ -82,6 +101,7 @@ class Transport final : Alarm {
   bool hung_up_ = false;
   bool ended_ = false;
   bool watches_writable_ = false;
+  std::unique_ptr<TlsSession> tls_;
   Buffer input_;
   Buffer output_;
   TimePoint alarm_ = kNever;
