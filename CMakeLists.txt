@@ -6,7 +6,9 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   set(CMAKE_CXX_FLAGS_RELEASE "-O2 -fno-plt -g1 -DNDEBUG" CACHE STRING "Compiler flags for Release builds")
 endif()
 
-project(trpc VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "An RPC framework whose handlers run on any thread model")
+file(READ trpc/version.h version)
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version}")
+project(trpc VERSION ${version} LANGUAGES CXX DESCRIPTION "An RPC framework whose handlers run on any thread model")
 
 option(TRPC_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TRPC_BUILD_EXAMPLES "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})

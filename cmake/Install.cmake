@@ -29,8 +29,8 @@ install(EXPORT trpc NAMESPACE trpc:: FILE trpcTargets.cmake DESTINATION "${packa
 install(FILES "${PROJECT_BINARY_DIR}/trpcConfig.cmake" "${PROJECT_BINARY_DIR}/trpcConfigVersion.cmake"
               cmake/Dependencies.cmake cmake/Protos.cmake DESTINATION "${package_folder}")
 
-# For pkg-config: sets <modules> and <flags> to what stands for the targets that follow.
-function(trpc_to_pkg_config modules flags)
+# For pkg-config: sets <out_modules> and <out_flags> to what stands for the targets that follow.
+function(trpc_to_pkg_config out_modules out_flags)
   set(names ${ARGN})
   list(FILTER names EXCLUDE REGEX "^(Boost::(headers|context)|Threads::Threads)$")
   list(TRANSFORM names REPLACE "^trpc_" "trpc-")
@@ -41,12 +41,12 @@ function(trpc_to_pkg_config modules flags)
   list(TRANSFORM names REPLACE "::.*" "")
   list(TRANSFORM names TOLOWER)
   list(REMOVE_DUPLICATES names)
-  list(JOIN names " " ${modules})
-  set(${flags} "")
+  list(JOIN names " " ${out_modules})
+  set(${out_flags} "")
   if("Boost::context" IN_LIST ARGN)
-    set(${flags} "-lboost_context")
+    set(${out_flags} "-lboost_context")
   endif()
-  return(PROPAGATE ${modules} ${flags})
+  return(PROPAGATE ${out_modules} ${out_flags})
 endfunction()
 
 file(RELATIVE_PATH pc_to_include "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")

@@ -2,7 +2,7 @@ cc_library(
     name = "codec",
     srcs = glob(["**/*.cc"]),
     hdrs = glob(["**/*.h"]),
-    include_prefix = "trpc",
+    include_prefix = "trpc/codec",
     visibility = ["//visibility:public"],
     deps = [
         "//bazel:protobuf",

@@ -2,7 +2,7 @@ cc_library(
     name = "runtime",
     srcs = glob(["**/*.cc"]),
     hdrs = glob(["**/*.h"]),
-    include_prefix = "trpc",
+    include_prefix = "trpc/runtime",
     linkopts = ["-pthread"],
     visibility = ["//visibility:public"],
     deps = [

@@ -1,4 +1,3 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 trpc_program(trpcctl ${sources})
 target_link_libraries(trpcctl PRIVATE trpc absl::strings absl::time)
-target_compile_definitions(trpcctl PRIVATE TRPC_VERSION="${PROJECT_VERSION}")

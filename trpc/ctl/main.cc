@@ -8,6 +8,7 @@
 
 #include "trpc/ctl/bench.h"
 #include "trpc/ctl/check.h"
+#include "trpc/version.h"
 
 namespace {
 
@@ -39,7 +40,7 @@ int main(int argc, char** argv) {
     return 0;
   }
   if (name == "--version") {
-    std::puts("trpcctl " TRPC_VERSION);
+    fmt::print("trpcctl {}\n", trpc::kVersion);
     return 0;
   }
   const auto* command = std::ranges::find(kCommands, name, &Command::name);

@@ -1,0 +1,9 @@
+cc_binary(
+    name = "trpcctl",
+    srcs = glob(["**/*.cc", "**/*.h"]),
+    visibility = ["//visibility:public"],
+    deps = [
+        "//bazel:libprotoc",
+        "//trpc",
+    ],
+)
