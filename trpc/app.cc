@@ -15,6 +15,7 @@
 #include "trpc/internal/server/server.h"
 #include "trpc/runtime/internal/sanitizers.h"
 #include "trpc/runtime/models/fiber.h"
+#include "trpc/runtime/net/internal/tls/context.h"
 
 namespace trpc {
 namespace {
@@ -109,6 +110,7 @@ struct App::State {
   Config config;
   Logger logger;
   std::stop_source stopping;
+  std::unique_ptr<internal::TlsContexts> tls;
   // Before the servers, so that services are destroyed while their runtimes still run.
   std::vector<std::unique_ptr<Runtime>> runtimes;
   std::vector<std::unique_ptr<Server>> servers;
@@ -133,6 +135,7 @@ Result<std::unique_ptr<App>> App::Create(Config config) {
   auto state = std::make_unique<State>();
   state->config = std::move(config);
   state->logger = *std::move(logger);
+  state->tls = std::make_unique<internal::TlsContexts>(state->logger);
   if (const auto& keys = state->config.ineffective_keys; !keys.empty()) {
     state->logger.Info("these keys have no effect here: {}", absl::StrJoin(keys, ", "));
   }
@@ -180,7 +183,7 @@ Status App::Start() {
                  {StatusCode::kNotFound, "no service was given to Serve under this name"});
   }
   for (const auto& server : state_->servers) {
-    Status status = server->Bind();
+    Status status = server->Bind(*state_->tls);
     if (status.ok()) continue;
     for (const auto& bound : state_->servers) bound->Unbind();
     return Blame(server->config(), "server.service", std::move(status));
@@ -188,8 +191,8 @@ Status App::Start() {
   for (const auto& server : state_->servers) {
     server->Accept();
     for (const auto& served : server->router().services()) {
-      state_->logger.Info("serving {} over {} on {}", served->service->service_name(), server->config().protocol,
-                          server->address().ToString());
+      state_->logger.Info("serving {} over {}{} on {}", served->service->service_name(), server->config().protocol,
+                          server->tls() != nullptr ? " with TLS" : "", server->address().ToString());
     }
   }
   state_->phase = State::Phase::kStarted;
@@ -211,8 +214,11 @@ Result<Stub> App::OpenStub(ClientConfig config) {
   if (!config.threadmodel_instance_name.empty()) runtimes = {runtime(config.threadmodel_instance_name)};
   const ServerConfig& self = state_->config.server;
   std::shared_ptr<const Protocol> protocol = state_->config.plugins.FindProtocol(config.protocol);
+  auto tls = state_->tls->Open(internal::TlsRole::kClient, config.ssl, protocol->alpn_names());
+  if (!tls.ok()) return Blame(config, "client.service", std::move(tls).status());
   auto cluster = std::make_shared<Cluster>(std::move(config), fmt::format("trpc.{}.{}", self.app, self.server),
                                            std::move(protocol), *std::move(endpoints), runtimes);
+  cluster->set_tls(*std::move(tls));
 
   const std::lock_guard lock(state_->mutex);
   if (state_->clients_closed) return Status(StatusCode::kFailedPrecondition, "the App has stopped");

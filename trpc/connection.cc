@@ -8,6 +8,8 @@ uint64_t Connection::id() const { return connection_->id(); }
 
 const Address& Connection::peer() const { return connection_->peer(); }
 
+const TlsInfo* Connection::tls() const { return connection_->tls(); }
+
 std::any& Connection::state() const { return connection_->application_state(); }
 
 Status Connection::Send(std::string_view method, Buffer body) const {

@@ -8,6 +8,7 @@
 
 #include "trpc/runtime/buffer.h"
 #include "trpc/runtime/net/address.h"
+#include "trpc/runtime/net/tls.h"
 #include "trpc/runtime/status.h"
 
 namespace trpc {
@@ -25,6 +26,8 @@ class Connection {
   // Never used twice by one `server.service` entry.
   uint64_t id() const;
   const Address& peer() const;
+  // Null without TLS. Valid for as long as this handle.
+  const TlsInfo* tls() const;
 
   // The application's own, until the close hook has returned. The hooks overlap no handler of the connection, and
   // under `dispatch: connection` its handlers do not overlap each other, so they need no lock for it.

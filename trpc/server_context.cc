@@ -7,6 +7,11 @@ namespace trpc {
 
 const Address& ServerContext::peer() const { return connection_->peer(); }
 
+const PeerIdentity* ServerContext::peer_identity() const {
+  const TlsInfo* tls = connection_->tls();
+  return tls != nullptr && tls->peer ? &*tls->peer : nullptr;
+}
+
 Connection ServerContext::connection() const { return Connection(connection_->shared_from_this()); }
 
 // Nobody waits for a one-way call, so its sender's leaving does not cancel it.

@@ -25,6 +25,8 @@ class ServerContext {
   // The name that the caller gives itself.
   std::string_view caller() const { return request_.caller; }
   const Address& peer() const;
+  // The caller's verified certificate. Null unless the entry has `ssl.mutual_auth`.
+  const PeerIdentity* peer_identity() const;
   Connection connection() const;
   // How the request's body is written. The reply's is written the same way, unless the handler says otherwise.
   BodyFormat format() const { return request_.format; }

@@ -15,6 +15,7 @@
 #include "trpc/config/node.h"
 #include "trpc/config/overload.h"
 #include "trpc/plugins.h"
+#include "trpc/runtime/net/tls.h"
 #include "trpc/runtime/result.h"
 #include "trpc/runtime/thread_model.h"
 
@@ -93,6 +94,7 @@ struct ServiceConfig {
   std::vector<std::string> filters{};
   // In place of Config::filter_settings.
   FilterSettings filter_settings{};
+  TlsOptions ssl{};
   // "file:line", for messages. Empty if the entry is not from a file.
   std::string origin{};
 };
@@ -135,6 +137,7 @@ struct ClientConfig {
   std::vector<std::string> filters{};
   // In place of Config::filter_settings.
   FilterSettings filter_settings{};
+  TlsOptions ssl{};
   std::string origin{};
 };
 

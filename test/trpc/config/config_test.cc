@@ -269,7 +269,6 @@ TEST(Config, MistakesNameTheirLineAndKey) {
 TEST(Config, FeaturesWeLackAreRefusedByName) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {Service("network: UDP"), "\"UDP\""},
-      {Service("ssl: {enable: true}"), "TLS"},
       {Service("filter: [fiber_limiter]"), "the filter \"fiber_limiter\""},
       {Client("protocol: redis"), "\"redis\""},
       {Client("conn_type: short"), "\"short\""},

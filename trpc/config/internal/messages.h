@@ -13,7 +13,7 @@
 namespace trpc::internal {
 
 inline Status Invalid(std::string message) { return {StatusCode::kInvalidArgument, std::move(message)}; }
-// For a feature of tRPC-Cpp that this framework lacks, such as "TLS".
+// For a feature of tRPC-Cpp that this framework lacks, such as "Redis".
 Status Unsupported(std::string_view feature);
 // `status` after "<origin>: ", unless that is empty.
 Status At(std::string_view origin, Status status);

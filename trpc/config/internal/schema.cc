@@ -12,6 +12,7 @@
 #include "trpc/codec/codec.h"
 #include "trpc/config/internal/filter_keys.h"
 #include "trpc/config/internal/messages.h"
+#include "trpc/config/internal/ssl_keys.h"
 #include "trpc/runtime/actor/keyed_queue.h"
 #include "trpc/runtime/net/address.h"
 #include "trpc/runtime/net/interface.h"
@@ -46,12 +47,6 @@ void AddSendQueueCapacity(Keys& keys, size_t& capacity, size_t standard, std::st
         return Status();
       })
       .Check([&capacity] { return capacity > 0 ? Status() : Invalid("must be at least 1"); });
-}
-
-void DeclareSsl(Keys& keys) {
-  keys.Refuse("enable", "TLS");
-  keys.Ignore({"cert_path", "private_key_path", "ca_cert_path", "ciphers", "protocols", "dh_param_path", "mutual_auth",
-               "sni_name", "insecure"});
 }
 
 Status TakeIpOfInterface(const std::string& nic, sa_family_t family, std::string& ip) {
@@ -189,7 +184,7 @@ void DeclareService(Keys& keys, ServiceConfig& service, const Config& config, Na
   keys.AddSection("filter_config", [&service, &config](Keys& own) {
     DeclareEntryFilterSettings(own, service.filter_settings, service.filters, config.server.filters, config.plugins);
   });
-  keys.AddSection("ssl", DeclareSsl);
+  keys.AddSection("ssl", [&service](Keys& ssl) { DeclareServerSsl(ssl, service.ssl); });
 }
 
 std::string WithoutBlanks(const std::string& target) {
@@ -299,7 +294,7 @@ void DeclareClient(Keys& keys, ClientConfig& client, const Config& config) {
     DeclareEntryFilterSettings(own, client.filter_settings, client.filters, config.client_filters, config.plugins);
   });
   keys.Refuse("redis", "Redis");
-  keys.AddSection("ssl", DeclareSsl);
+  keys.AddSection("ssl", [&client](Keys& ssl) { DeclareClientSsl(ssl, client.ssl); });
 }
 
 void DeclareConfig(Keys& keys, Config& config) {

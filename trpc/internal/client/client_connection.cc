@@ -58,7 +58,7 @@ void ClientConnection::Cancel(ClientCall& call) {
 
 void ClientConnection::OnEvents(uint32_t events) {
   transport_.Note(events);
-  if (state_ == State::kConnecting) ContinueConnecting();
+  if (connecting()) ContinueConnecting();
   // Replies first: if the server has closed the connection, new calls then go out on another.
   if (state_ == State::kOpen) {
     Status status = MayRead() ? ReadReplies() : Status();
@@ -317,7 +317,11 @@ void ClientConnection::Connect() {
 }
 
 void ClientConnection::ContinueConnecting() {
-  Result<bool> connected = IsConnected(transport_.socket());
+  Result<bool> connected = state_ == State::kConnecting ? IsConnected(transport_.socket()) : true;
+  if (connected.ok() && *connected) {
+    state_ = State::kHandshaking;
+    connected = transport_.Handshake(cluster_.tls(), authority_);
+  }
   if (!connected.ok()) {
     OnConnectFailed(std::move(connected).status());
     return;
@@ -327,14 +331,17 @@ void ClientConnection::ContinueConnecting() {
     id_at_connect_ = last_id_;
     codec_ = cluster_.protocol().NewClientCodec({.max_frame_size = cluster_.config().max_packet_size,
                                                  .stream_window = cluster_.config().stream_max_window_size,
-                                                 .authority = authority_});
+                                                 .authority = authority_,
+                                                 .secure = cluster_.tls() != nullptr});
     head_due_ = kNever;
     unsent_answers_ = 0;
     was_paused_ = false;
     backoff_ = {};
     retry_at_ = TimePoint();
   } else if (HasPassed(Limit(active_, cluster_.config().connect_timeout))) {
-    OnConnectFailed({StatusCode::kUnavailable, "no connection within connect_timeout"});
+    OnConnectFailed({StatusCode::kUnavailable, state_ == State::kConnecting
+                                                   ? "no connection within connect_timeout"
+                                                   : "no TLS handshake within connect_timeout"});
   }
 }
 
@@ -372,11 +379,13 @@ void ClientConnection::Disconnect(const Status& cause) {
           .WithWireCode(cause.code() == StatusCode::kUnavailable ? wire_code::kNetwork : wire_code::kClientDecode)
           .WithContext(fmt::format("connection to {}", endpoint_.ToString()));
   for (const auto& [id, call] : std::exchange(sent_, {})) Fail(*call, failure);
+  // In TLS 1.3 a server refuses a certificate after the first requests have left.
+  if (cause.not_run()) OnConnectFailed(cause);
 }
 
 void ClientConnection::CloseIfDone(uint32_t events) {
   const ClientConfig& config = cluster_.config();
-  if (state_ == State::kConnecting) transport_.AlarmBy(Limit(active_, config.connect_timeout));
+  if (connecting()) transport_.AlarmBy(Limit(active_, config.connect_timeout));
   if (state_ == State::kOpen && sent_.empty()) {
     // Also when output is stuck: the calls that wait behind it do better on a new connection.
     const TimePoint idle_at = Limit(active_, config.idle_time);

@@ -49,7 +49,7 @@ class ClientConnection final : IoHandler {
   // Calls beyond this much output stay whole, so that they can still time out or go elsewhere without having been sent.
   static constexpr size_t kOutputLimit = size_t{1} << 20;
 
-  enum class State : uint8_t { kDisconnected, kConnecting, kOpen };
+  enum class State : uint8_t { kDisconnected, kConnecting, kHandshaking, kOpen };
   template <ClientCall::ListHook ClientCall::* kHook>
   using CallList =
       boost::intrusive::list<ClientCall, boost::intrusive::member_hook<ClientCall, ClientCall::ListHook, kHook>>;
@@ -76,6 +76,7 @@ class ClientConnection final : IoHandler {
   void FailCancelled();
   void FailExpired();
   void Connect();
+  bool connecting() const { return state_ == State::kConnecting || state_ == State::kHandshaking; }
   void ContinueConnecting();
   void OnConnectFailed(Status cause);
   void Disconnect(const Status& cause);

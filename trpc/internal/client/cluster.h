@@ -21,6 +21,7 @@
 namespace trpc::internal {
 
 class ClientConnection;
+class TlsContext;
 class Worker;
 
 // What is behind a Stub: a remote service's endpoints, and a connection to each from every poller that has called it.
@@ -52,7 +53,11 @@ class Cluster : public std::enable_shared_from_this<Cluster> {
   // Whether every connection had closed by `deadline`.
   bool WaitUntilClosed(TimePoint deadline);
 
+  // Before the first call.
+  void set_tls(std::shared_ptr<const TlsContext> tls) { tls_ = std::move(tls); }
+
   // For connections.
+  const TlsContext* tls() const { return tls_.get(); }
   const ClientConfig& config() const { return config_; }
   const Protocol& protocol() const { return *protocol_; }
   Phase phase() const { return phase_.load(); }
@@ -75,6 +80,7 @@ class Cluster : public std::enable_shared_from_this<Cluster> {
   const ClientConfig config_;
   const std::string caller_;
   const std::shared_ptr<const Protocol> protocol_;
+  std::shared_ptr<const TlsContext> tls_;
   const std::vector<Address> endpoints_;
   std::vector<Place> places_;
   size_t default_places_ = 0;

@@ -9,6 +9,7 @@
 
 #include "trpc/internal/server/server_connection.h"
 #include "trpc/runtime/net/internal/socket.h"
+#include "trpc/runtime/net/internal/tls/context.h"
 
 namespace trpc::internal {
 
@@ -42,7 +43,10 @@ Status Server::Add(std::shared_ptr<Service> service, ServeOptions options) {
   return router_.Add({std::move(service), std::move(options), dispatch});
 }
 
-Status Server::Bind() {
+Status Server::Bind(TlsContexts& tls) {
+  auto context = tls.Open(TlsRole::kServer, config_.ssl, protocol_->alpn_names());
+  if (!context.ok()) return std::move(context).status();
+  tls_ = *std::move(context);
   const Result<Address> wanted =
       config_.unix_path.empty() ? Address::FromIp(config_.ip, config_.port) : Address::FromUnixPath(config_.unix_path);
   if (!wanted.ok()) return wanted.status();

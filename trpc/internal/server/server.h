@@ -19,6 +19,8 @@
 namespace trpc::internal {
 
 class ServerConnection;
+class TlsContext;
+class TlsContexts;
 
 // One `server.service` entry: its listener, its services and its connections. It must be kept until its runtime is
 // idle.
@@ -37,7 +39,7 @@ class Server {
 
   Status Add(std::shared_ptr<Service> service, ServeOptions options);
   // Takes the address, so that all of an App's servers can have theirs before any accepts.
-  Status Bind();
+  Status Bind(TlsContexts& tls);
   // Gives the address up again, instead of accepting.
   void Unbind();
   void Accept();
@@ -52,6 +54,7 @@ class Server {
   const Logger& logger() const { return runtime_.options().logger; }
   // Once bound.
   const Address& address() const { return address_; }
+  const TlsContext* tls() const { return tls_.get(); }
   Phase phase() const { return phase_.load(std::memory_order_acquire); }
   // While draining: when connections without calls close, however busy their clients are.
   TimePoint close_by() const { return close_by_; }
@@ -74,6 +77,7 @@ class Server {
   Dispatcher dispatcher_;
   bool has_hooks_ = false;
   Address address_;
+  std::shared_ptr<const TlsContext> tls_;
   Descriptor bound_;
   std::optional<Listener> listener_;
   TimePoint close_by_;

@@ -163,8 +163,8 @@ void ServerConnection::OnEvents(uint32_t events) {
 }
 
 [[gnu::always_inline]] inline Status ServerConnection::Exchange(uint32_t events) {
-  if (unattached_.valid()) [[unlikely]] {
-    if (Status status = Open(); !status.ok()) return status;
+  if (!opened_) [[unlikely]] {
+    if (Status status = Open(); !status.ok() || !opened_) return status;
   }
   if ((events & kAlarm) != 0 || holds_others_since_ != kNever) [[unlikely]] {
     if (Status status = CheckTimes(); !status.ok()) return status;

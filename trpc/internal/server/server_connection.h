@@ -37,6 +37,7 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   Executor& handlers() const;
   uint64_t id() const { return id_; }
   const Address& peer() const { return peer_; }
+  const TlsInfo* tls() const { return transport_.tls_info(); }
   std::any& application_state() { return application_state_; }
   std::stop_token cancellation() const { return cancellation_.get_token(); }
   bool closed() const { return closed_.load(); }
@@ -92,6 +93,7 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   // For the holder of the claim.
 
   void OnEvents(uint32_t events) override;
+  // Leaves `opened_` false while a TLS handshake goes on.
   Status Open();
   Extras& extras();
   void Track(ServerCall& call);
@@ -130,6 +132,7 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   bool undecoded_ = false;             // A limit stopped the decoding, so the input may hold whole frames.
   bool lost_ = false;                  // Closed by a network error, with input still to read.
   bool faulted_ = false;               // The codec has refused the input, and is asked for no more frames.
+  bool opened_ = false;
   bool told_drain_ = false;
   bool told_end_ = false;
   const bool exchanges_messages_;

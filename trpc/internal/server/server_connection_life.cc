@@ -17,6 +17,16 @@ void ServerConnection::Start() {
 }
 
 Status ServerConnection::Open() {
+  if (unattached_.valid()) {
+    if (Status status = transport_.Attach(std::move(unattached_)); !status.ok()) return status;
+  }
+  const Result<bool> ready = transport_.Handshake(server_.tls());
+  if (!ready.ok()) {
+    if (ready.status().code() != StatusCode::kCancelled) server_.Complain(peer_, ready.status().message());
+    return {StatusCode::kAborted, std::string(ready.status().message())};
+  }
+  opened_ = *ready;
+  if (!opened_) return {};
   active_ = Clock::now();
   if (const auto interval = server_.config().heartbeat_interval; interval.count() > 0) {
     next_heartbeat_ = active_ + interval;
@@ -29,7 +39,6 @@ Status ServerConnection::Open() {
       self->Notify();
     });
   }
-  if (Status status = transport_.Attach(std::move(unattached_)); !status.ok()) return status;
   if (codec_->state().in_head) TimeHead();
   return CheckTimes();
 }
@@ -89,6 +98,7 @@ bool ServerConnection::TellCodec(bool draining) {
 bool ServerConnection::IsDone() {
   const Server::Phase phase = server_.phase();
   if (phase == Server::Phase::kAborting) return true;
+  if (!opened_) return phase != Server::Phase::kServing;
   if (phase != Server::Phase::kServing || transport_.ended()) [[unlikely]] {
     if (TellCodec(phase == Server::Phase::kDraining)) return false;
   }
@@ -134,7 +144,7 @@ void ServerConnection::Finish() {
   queues_.handlers.reset();
   queues_.finding_keys.reset();
   const std::shared_ptr<ServerConnection> self = std::move(self_);
-  if (!server_.has_hooks() && !application_state_.has_value()) {
+  if (!opened_ || (!server_.has_hooks() && !application_state_.has_value())) {
     server_.Forget(*this);
     return;
   }
