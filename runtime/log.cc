@@ -6,6 +6,8 @@
 
 #include <string>
 
+#include "trpc/runtime/trace_id.h"
+
 namespace trpc {
 
 Logger::Logger()
@@ -17,6 +19,7 @@ void Logger::Write(LogLevel level, fmt::string_view format, fmt::format_args arg
   const auto native_level = static_cast<spdlog::level::level_enum>(level);
   if (!logger_->should_log(native_level)) return;
   std::string line;
+  if (const TraceId trace = CurrentTraceId()) line = fmt::format("trace_id={} ", trace.ToString());
   for (const char c : fmt::vformat(format, args)) {
     if (absl::ascii_iscntrl(c)) {
       line += fmt::format("\\x{:02x}", c);

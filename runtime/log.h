@@ -16,7 +16,7 @@ namespace trpc {
 enum class LogLevel : uint8_t { kTrace, kDebug, kInfo, kWarning, kError, kCritical };
 
 // A copyable handle to an spdlog logger. Control characters in a message are escaped, so that text from a peer
-// cannot forge a line.
+// cannot forge a line. A message starts with "trace_id=..." if the running task has a CurrentTraceId().
 class Logger {
  public:
   // Writes to standard error, from kInfo up.

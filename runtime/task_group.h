@@ -15,6 +15,7 @@
 #include "trpc/runtime/internal/pool.h"
 #include "trpc/runtime/internal/spin_lock.h"
 #include "trpc/runtime/status.h"
+#include "trpc/runtime/trace_id.h"
 
 namespace trpc {
 
@@ -61,6 +62,7 @@ class TaskGroup {
     Child(TaskGroup& group, Function function) : group_(group), function_(std::move(function)) {}
 
     void Run() noexcept override {
+      const TraceScope scope(trace_id_);
       TaskGroup& group = group_;
       try {
         Status status = internal::CallFallible([this] { return Complete(); });
@@ -91,6 +93,7 @@ class TaskGroup {
 
     TaskGroup& group_;
     Function function_;
+    TraceId trace_id_ = CurrentTraceId();
   };
 
   struct CancelGroup {

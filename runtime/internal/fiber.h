@@ -16,6 +16,7 @@
 #include "trpc/runtime/internal/stack_pool.h"
 #include "trpc/runtime/internal/task_locals.h"
 #include "trpc/runtime/task.h"
+#include "trpc/runtime/trace_id.h"
 
 namespace boost::context::detail {
 struct transfer_t;  // NOLINT(readability-identifier-naming): Boost's name.
@@ -31,6 +32,7 @@ class Fiber final : public Task, public PoolItem {
   const StackPool::Stack& stack() const { return stack_; }
   std::unique_ptr<TaskLocals>& locals() { return locals_; }
   Shift*& shift() { return shift_; }
+  TraceId& trace_id() { return trace_id_; }
 
  private:
   friend class FiberHost;
@@ -47,6 +49,7 @@ class Fiber final : public Task, public PoolItem {
   const char* label_ = nullptr;
   std::unique_ptr<TaskLocals> locals_;
   Shift* shift_ = nullptr;
+  TraceId trace_id_;
   StackPool::Stack stack_;
   [[maybe_unused]] void* sanitizer_state_ = nullptr;
 };

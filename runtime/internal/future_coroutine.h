@@ -39,7 +39,10 @@ class ReadyAwaiter : private Continuation {
   void await_resume() const {}
 
  private:
-  void Run() noexcept final { coroutine_.resume(); }
+  void Run() noexcept final {
+    const TraceScope scope(trace_id());
+    coroutine_.resume();
+  }
 
   FutureStateBase* state_;
   std::coroutine_handle<> coroutine_;

@@ -18,6 +18,7 @@
 #include "trpc/runtime/internal/pool.h"
 #include "trpc/runtime/internal/resume_point.h"
 #include "trpc/runtime/task.h"
+#include "trpc/runtime/trace_id.h"
 
 namespace trpc::internal {
 
@@ -141,11 +142,14 @@ class Continuation : public Task, private FutureListener {
 
  protected:
   ~Continuation() = default;
+  // That of the task that made it, for Run to work under.
+  const TraceId& trace_id() const { return trace_id_; }
 
  private:
   void Notify() noexcept final;
 
   ResumePoint resume_;
+  TraceId trace_id_ = CurrentTraceId();
 };
 
 }  // namespace trpc::internal

@@ -82,6 +82,7 @@ class FutureTask final : public FutureState<Eventual<Function>>, public Continua
   FutureTask(std::in_place_t tag, Argument&& function) : function_(tag, std::forward<Argument>(function)) {}
 
   void Run() noexcept override {
+    const TraceScope scope(trace_id());
     Function& function = *function_;
     if (std::exception_ptr exception = TakeInputException(function)) {
       this->StoreException(std::move(exception));
