@@ -34,6 +34,10 @@ struct CodecState {
   // On a server: a client sends no message until it has the server's kOpen. If not, that kOpen waits for the handler's
   // first message, and a stream that ends without one gets only a kClose.
   bool client_awaits_open = false;
+  // The bytes that it has taken from the input and not yet given in frames, and those that it keeps back from the
+  // output.
+  size_t held_input = 0;
+  size_t held_output = 0;
 };
 
 // One end of one connection. It may keep state, is used by one thread at a time, and never waits.
@@ -57,7 +61,8 @@ class Codec {
   // Called after each run of Decode or Encode calls, for what the codec has to say by itself or has kept back.
   virtual void Flush(Buffer& /*output*/) {}
 
-  // Writes the protocol's sign of life, if it has one.
+  // Writes the protocol's sign of life, if it has one. Where that asks for an answer and nothing has come since the
+  // last, Decode fails instead.
   virtual void EncodeHeartbeat(Buffer& /*output*/) {}
 
   // The server is stopping. A protocol that can tell the peer does so at the next Flush.
@@ -106,6 +111,8 @@ class Protocol {
   // Whether both ends send messages as they please, rather than requests and replies. A server can then use
   // Connection::Send, and handles each connection's messages in order unless configured otherwise.
   virtual bool exchanges_messages() const { return false; }
+  // Whether EncodeHeartbeat writes anything.
+  virtual bool has_heartbeat() const { return exchanges_messages(); }
   // Whether a client's calls can share a connection. If not, it keeps a pool of them.
   virtual bool multiplexes() const { return true; }
   // Whether each kData says in its `format` how it is compressed. If not, the stream's kOpen says it for all.

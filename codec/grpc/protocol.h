@@ -14,6 +14,7 @@ class GrpcProtocol final : public Protocol {
  public:
   std::unique_ptr<Codec> NewServerCodec(const CodecOptions& options) const override;
   std::unique_ptr<Codec> NewClientCodec(const CodecOptions& options) const override;
+  bool has_heartbeat() const override { return true; }
   bool compresses_each_message() const override { return true; }
   std::span<const std::string_view> alpn_names() const override;
 };

@@ -326,6 +326,8 @@ void Session::Settle() {
   state_.has_frames = !ready_.empty() || (failed() && !input_over_);
   state_.holds_output = outbox_bytes_ > 0 && !failed() && !input_over_;
   state_.in_head = end_ == End::kServer && (!greeted_ || heading_ != nullptr);
+  state_.held_input = inbox_bytes_;
+  state_.held_output = outbox_bytes_;
   UpdateState();
 }
 
