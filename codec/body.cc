@@ -11,6 +11,7 @@
 
 #include "trpc/codec/compression.h"
 #include "trpc/codec/internal/buffer_streams.h"
+#include "trpc/codec/internal/direct_json.h"
 #include "trpc/codec/internal/flatten.h"
 
 namespace trpc {
@@ -82,6 +83,7 @@ Status ReadProtobuf(const Buffer& body, Message& message) {
 }
 
 [[gnu::noinline]] Status WriteJson(const Message& message, Buffer& body) {
+  if (internal::WriteJsonDirectly(message, body)) return {};
   google::protobuf::util::JsonPrintOptions options;
   options.preserve_proto_field_names = true;
 #if GOOGLE_PROTOBUF_VERSION >= 5026000
@@ -100,9 +102,14 @@ Status ReadProtobuf(const Buffer& body, Message& message) {
 
 [[gnu::noinline]] Status ReadJson(Buffer& body, Message& message) {
   if (body.empty()) return {};
+  std::string_view json = internal::Flatten(body);
+  // From a file that an editor on Windows has saved.
+  if (constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf"; json.starts_with(kByteOrderMark)) {
+    json.remove_prefix(kByteOrderMark.size());
+  }
+  if (internal::ReadJsonDirectly(json, message)) return {};
   google::protobuf::util::JsonParseOptions options;
   options.ignore_unknown_fields = true;
-  const std::string_view json = internal::Flatten(body);
   const auto status = google::protobuf::util::JsonStringToMessage({json.data(), json.size()}, &message, options);
   if (status.ok()) return {};
   return {StatusCode::kInvalidArgument, fmt::format("the body is not valid JSON for a {}: {}", message.GetTypeName(),

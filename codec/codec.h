@@ -15,6 +15,10 @@
 
 namespace trpc {
 
+namespace internal {
+class HttpRouteTable;
+}  // namespace internal
+
 // What a codec asks of its connection, which looks after each run of calls to it. A simple protocol sets none.
 struct CodecState {
   // Decode has a frame to give, or an error, without more input.
@@ -27,6 +31,9 @@ struct CodecState {
   bool full = false;
   // It starts no more calls, and the connection closes when those under way have ended and the output is sent.
   bool retiring = false;
+  // On a server that is retiring: the peer may still be sending, and Decode drops that. Closing at once would reset the
+  // connection before the peer had looked at the answer.
+  bool drops_input = false;
   // It keeps back output until the peer makes room, so the connection has not finished.
   bool holds_output = false;
   // On a server: Decode may give kCancel. Set before the first request and never cleared.
@@ -64,6 +71,8 @@ class Codec {
   // Writes the protocol's sign of life, if it has one. Where that asks for an answer and nothing has come since the
   // last, Decode fails instead.
   virtual void EncodeHeartbeat(Buffer& /*output*/) {}
+  // On a server: writes the protocol's last word, if it has one, to a peer that has taken too long.
+  virtual void EncodeTimeout(Buffer& /*output*/) {}
 
   // The server is stopping. A protocol that can tell the peer does so at the next Flush.
   virtual void Drain() {}
@@ -96,6 +105,7 @@ struct CodecOptions {
   // On a server: the most streams that a peer may have open, and the methods, or null if all are unary.
   uint32_t max_streams = 1024;
   const MethodShapes* methods = nullptr;
+  const internal::HttpRouteTable* http_routes = nullptr;
   // On a client: the server's "host:port", and whether the connection has TLS.
   std::string_view authority{};
   bool secure = false;
@@ -108,6 +118,13 @@ class Protocol {
   virtual std::unique_ptr<Codec> NewServerCodec(const CodecOptions& options) const = 0;
   virtual std::unique_ptr<Codec> NewClientCodec(const CodecOptions& options) const = 0;
 
+  // On a server: the protocol whose codec takes over a connection that starts with `input`, or null until more has
+  // come.
+  virtual const Protocol* Identify(const Buffer& /*input*/) const { return this; }
+  // Whether a client can be configured with it.
+  virtual bool has_client() const { return true; }
+  // Whether a server can have an HttpService on it.
+  virtual bool serves_http_routes() const { return false; }
   // Whether both ends send messages as they please, rather than requests and replies. A server can then use
   // Connection::Send, and handles each connection's messages in order unless configured otherwise.
   virtual bool exchanges_messages() const { return false; }
