@@ -17,6 +17,10 @@ class RawService final : public Service {
   void On(std::string method, Method::RawHandler handler) {
     AddServiceMethod({.path = std::move(method), .handler = std::move(handler)});
   }
+  // A stream's messages are given and taken uncompressed.
+  void OnStream(std::string method, CallShape shape, Method::RawStreamHandler handler) {
+    AddServiceMethod(Method::OfRawStream(std::move(method), shape, std::move(handler)));
+  }
   // For every method that has no other handler on the same entry.
   void OnAny(Method::RawHandler handler) { On({}, std::move(handler)); }
 };

@@ -12,6 +12,7 @@
 #include "trpc/runtime/future.h"
 #include "trpc/runtime/status.h"
 #include "trpc/server_context.h"
+#include "trpc/stream.h"
 
 namespace google::protobuf {
 class Message;
@@ -29,19 +30,16 @@ struct Method {
   // Takes and gives bodies as they are on the wire.
   using RawHandler = std::function<Status(ServerContext& context, const Buffer& request, Buffer& reply)>;
 
-  // The method whose handler is the member function `kHandler`, which returns Status or Future<Status>.
+  // Reads and writes messages serialized, and not compressed.
+  using RawStreamHandler = std::function<Status(ServerContext& context, ServerStream<Buffer, Buffer>& stream)>;
+
+  // The method whose handler is the member function `kHandler`, which returns Status or Future<Status>. Its parameters
+  // say which sides stream.
   template <auto kHandler>
   static Method Of(std::string path) {
-    return [&]<typename Outcome, typename Class, typename Request, typename Reply>(
-               Outcome (Class::* /*handler*/)(ServerContext&, const Request&, Reply&)) {
-      const Handler<Outcome> call = [](Service& service, ServerContext& context,
-                                       const google::protobuf::Message& request, google::protobuf::Message& reply) {
-        return (static_cast<Class&>(service).*kHandler)(context, static_cast<const Request&>(request),
-                                                        static_cast<Reply&>(reply));
-      };
-      return Method{std::move(path), &Request::default_instance(), &Reply::default_instance(), call};
-    }(kHandler);
+    return Bind<kHandler>(std::move(path), kHandler);
   }
+  static Method OfRawStream(std::string path, CallShape shape, RawStreamHandler handler);
 
   // Such as "/helloworld.Greeter/SayHello". Empty stands for every method that has no handler of its own.
   std::string path;
@@ -49,6 +47,47 @@ struct Method {
   const google::protobuf::Message* reply_prototype = nullptr;
   std::variant<Handler<Status>, Handler<Future<Status>>, RawHandler> handler;
   CallShape shape = CallShape::kUnary;
+
+ private:
+  template <typename Outcome, typename Request, typename Reply>
+  static Method Make(std::string path, CallShape shape, Handler<Outcome> call) {
+    return {std::move(path), &Request::default_instance(), &Reply::default_instance(), call, shape};
+  }
+
+  template <auto kHandler, typename Outcome, typename Class, typename Request, typename Reply>
+  static Method Bind(std::string path, Outcome (Class::* /*handler*/)(ServerContext&, const Request&, Reply&)) {
+    return Make<Outcome, Request, Reply>(
+        std::move(path), CallShape::kUnary,
+        [](Service& service, ServerContext& context, const auto& request, auto& reply) {
+          return (static_cast<Class&>(service).*kHandler)(context, static_cast<const Request&>(request),
+                                                          static_cast<Reply&>(reply));
+        });
+  }
+  template <auto kHandler, typename Outcome, typename Class, typename Request, typename Reply>
+  static Method Bind(std::string path,
+                     Outcome (Class::* /*handler*/)(ServerContext&, const Request&, StreamWriter<Reply>)) {
+    return Make<Outcome, Request, Reply>(std::move(path), CallShape::kServerStream,
+                                         [](Service& service, ServerContext& context, const auto& request, auto&) {
+                                           return (static_cast<Class&>(service).*kHandler)(
+                                               context, static_cast<const Request&>(request),
+                                               StreamWriter<Reply>(context));
+                                         });
+  }
+  template <auto kHandler, typename Outcome, typename Class, typename Request, typename Reply>
+  static Method Bind(std::string path, Outcome (Class::* /*handler*/)(ServerContext&, StreamReader<Request>, Reply&)) {
+    return Make<Outcome, Request, Reply>(std::move(path), CallShape::kClientStream,
+                                         [](Service& service, ServerContext& context, const auto&, auto& reply) {
+                                           return (static_cast<Class&>(service).*kHandler)(
+                                               context, StreamReader<Request>(context), static_cast<Reply&>(reply));
+                                         });
+  }
+  template <auto kHandler, typename Outcome, typename Class, typename Request, typename Reply>
+  static Method Bind(std::string path, Outcome (Class::* /*handler*/)(ServerContext&, ServerStream<Request, Reply>)) {
+    return Make<Outcome, Request, Reply>(
+        std::move(path), CallShape::kBidiStream, [](Service& service, ServerContext& context, const auto&, auto&) {
+          return (static_cast<Class&>(service).*kHandler)(context, ServerStream<Request, Reply>(context));
+        });
+  }
 };
 
 // The base of generated services. Handlers of one object run on many threads at once.

@@ -5,9 +5,11 @@
 #include <utility>
 
 #include "trpc/call_options.h"
+#include "trpc/codec/frame.h"
 #include "trpc/runtime/future.h"
 #include "trpc/runtime/internal/pool.h"
 #include "trpc/runtime/result.h"
+#include "trpc/stream.h"
 
 namespace google::protobuf {
 class Message;
@@ -76,7 +78,25 @@ class Stub {
   Result<Buffer> CallRaw(std::string_view method, Buffer request, const CallOptions& options = {}) const;
   Status SendRaw(std::string_view method, Buffer request, const CallOptions& options = {}) const;
 
+  // These open a stream without waiting; a failure shows at its first read. The configured timeout limits only the wait
+  // for a connection, and the options' timeout the whole stream.
+  template <typename Request = Buffer, typename Reply = Buffer>
+  ClientStream<Request, Reply> Open(std::string_view method, CallShape shape, const CallOptions& options = {}) const {
+    return ClientStream<Request, Reply>(OpenEnd(method, shape, options, nullptr));
+  }
+  template <typename Reply>
+  ClientReader<Reply> OpenReader(std::string_view method, const google::protobuf::Message& request,
+                                 const CallOptions& options = {}) const {
+    return ClientReader<Reply>(OpenEnd(method, CallShape::kServerStream, options, &request));
+  }
+  template <typename Request, typename Reply>
+  ClientWriter<Request, Reply> OpenWriter(std::string_view method, const CallOptions& options = {}) const {
+    return ClientWriter<Request, Reply>(OpenEnd(method, CallShape::kClientStream, options, nullptr));
+  }
+
  private:
+  internal::ClientEnd OpenEnd(std::string_view method, CallShape shape, const CallOptions& options,
+                              const google::protobuf::Message* only_request) const;
   void Start(std::string_view method, const google::protobuf::Message& request, const CallOptions& options,
              std::unique_ptr<internal::AsyncReply> reply) const;
 

@@ -17,7 +17,8 @@ using google::protobuf::FileDescriptor;
 using google::protobuf::MethodDescriptor;
 using google::protobuf::ServiceDescriptor;
 
-// In these patterns, $name$ is a variable. What stands between ${ and $} is repeated for each method.
+// In these patterns, $name$ is a variable. What stands between ${ and $} is repeated for each method, or after
+// ${? for each unary one.
 
 constexpr std::string_view kHeaderStart = R"(
 #pragma once
@@ -33,15 +34,14 @@ constexpr std::string_view kHeaderStart = R"(
 constexpr std::string_view kDeclarations = R"(
 $service_comment$struct $Service$ {
   static constexpr ::std::string_view kName = "$full_name$";
-$left_out$
+
   // Handlers that may wait before they return. One that is not overridden answers UNIMPLEMENTED.
   class Service : public ::trpc::Service {
    public:
     Service();
 ${
 $comment$    virtual ::trpc::Status $Method$(
-        ::trpc::ServerContext& context, const $Request$& request,
-        $Reply$& reply);
+        ::trpc::ServerContext& context, $handler_parameters$);
 $}  };
 
   // Handlers that return a future, and may be coroutines. Their arguments live until it completes.
@@ -50,8 +50,7 @@ $}  };
     AsyncService();
 ${
 $comment$    virtual ::trpc::Future<::trpc::Status> $Method$(
-        ::trpc::ServerContext& context, const $Request$& request,
-        $Reply$& reply);
+        ::trpc::ServerContext& context, $handler_parameters$);
 $}  };
 
   // Calls that return a future.
@@ -59,8 +58,8 @@ $}  };
    public:
     explicit AsyncClient(::trpc::Stub stub) : stub_(::std::move(stub)) {}
 ${
-$comment$    ::trpc::Future<::trpc::Result<$Reply$>> $Method$(
-        const $Request$& request, const ::trpc::CallOptions& options = {}) const;
+$comment$    $AsyncOutcome$ $Method$(
+        $request_parameter$const ::trpc::CallOptions& options = {}) const;
 $}
    private:
     ::trpc::Stub stub_;
@@ -70,9 +69,9 @@ $}
   class OneWayClient {
    public:
     explicit OneWayClient(::trpc::Stub stub) : stub_(::std::move(stub)) {}
-${
+${?
 $comment$    ::trpc::Status $Method$(
-        const $Request$& request, const ::trpc::CallOptions& options = {}) const;
+        $request_parameter$const ::trpc::CallOptions& options = {}) const;
 $}
    private:
     ::trpc::Stub stub_;
@@ -83,8 +82,8 @@ $}
    public:
     explicit Client(::trpc::Stub stub) : async_client_(stub), one_way_client_(stub), stub_(::std::move(stub)) {}
 ${
-$comment$    ::trpc::Result<$Reply$> $Method$(
-        const $Request$& request, const ::trpc::CallOptions& options = {}) const;
+$comment$    $Outcome$ $Method$(
+        $request_parameter$const ::trpc::CallOptions& options = {}) const;
 $}
     const AsyncClient& async() const { return async_client_; }
     const OneWayClient& one_way() const { return one_way_client_; }
@@ -113,27 +112,27 @@ $Service$::AsyncService::AsyncService()
       }) {}
 ${
 ::trpc::Status $Service$::Service::$Method$(
-    ::trpc::ServerContext& context, const $Request$&, $Reply$&) {
+    ::trpc::ServerContext& context, $handler_types$) {
   return ::trpc::Unimplemented(context);
 }
 
 ::trpc::Future<::trpc::Status> $Service$::AsyncService::$Method$(
-    ::trpc::ServerContext& context, const $Request$&, $Reply$&) {
+    ::trpc::ServerContext& context, $handler_types$) {
   return ::trpc::MakeReadyFuture(::trpc::Unimplemented(context));
 }
 
-::trpc::Result<$Reply$> $Service$::Client::$Method$(
-    const $Request$& request, const ::trpc::CallOptions& options) const {
-  return stub_.Call<$Reply$>("$path$", request, options);
+$Outcome$ $Service$::Client::$Method$(
+    $request_parameter$const ::trpc::CallOptions& options) const {
+  return stub_.$call$("$path$", $arguments$);
 }
 
-::trpc::Future<::trpc::Result<$Reply$>> $Service$::AsyncClient::$Method$(
-    const $Request$& request, const ::trpc::CallOptions& options) const {
-  return stub_.CallAsync<$Reply$>("$path$", request, options);
+$AsyncOutcome$ $Service$::AsyncClient::$Method$(
+    $request_parameter$const ::trpc::CallOptions& options) const {
+  return stub_.$async_call$("$path$", $arguments$);
 }
-
+$}${?
 ::trpc::Status $Service$::OneWayClient::$Method$(
-    const $Request$& request, const ::trpc::CallOptions& options) const {
+    $request_parameter$const ::trpc::CallOptions& options) const {
   return stub_.Send("$path$", request, options);
 }
 $})";
@@ -155,27 +154,64 @@ std::string CommentOn(const Descriptor& descriptor, std::string_view indent) {
 bool IsUnary(const MethodDescriptor& method) { return !method.client_streaming() && !method.server_streaming(); }
 
 Variables VariablesOf(const ServiceDescriptor& service) {
-  std::string left_out;
-  for (int i = 0; i < service.method_count(); ++i) {
-    const MethodDescriptor& method = *service.method(i);
-    if (IsUnary(method)) continue;
-    left_out += "  // " + std::string(method.name()) + " is left out: streaming methods are not supported.\n";
-  }
   return {{"$Service$", ServiceName(service)},
           {"$full_name$", std::string(service.full_name())},
-          {"$service_comment$", CommentOn(service, "")},
-          {"$left_out$", left_out}};
+          {"$service_comment$", CommentOn(service, "")}};
+}
+
+// What depends on which sides stream.
+Variables SignatureOf(const MethodDescriptor& method) {
+  using google::protobuf::compiler::cpp::QualifiedClassName;
+  const std::string request = QualifiedClassName(method.input_type());
+  const std::string reply = QualifiedClassName(method.output_type());
+  const std::string both = '<' + request + ", " + reply + '>';
+  const auto handler = [](const std::string& first, const char* first_name, const std::string& second,
+                          const char* second_name) -> Variables {
+    return {{"$handler_types$", first + ", " + second},
+            {"$handler_parameters$", first + first_name + ",\n        " + second + second_name}};
+  };
+  Variables variables;
+  std::string outcome;
+  std::string call;
+  std::string arguments = "request, options";
+  if (method.client_streaming() && method.server_streaming()) {
+    const std::string stream = "::trpc::ServerStream" + both;
+    variables = {{"$handler_types$", stream}, {"$handler_parameters$", stream + " stream"}};
+    outcome = "::trpc::ClientStream" + both;
+    call = "Open" + both;
+    arguments = "::trpc::CallShape::kBidiStream, options";
+  } else if (method.client_streaming()) {
+    variables = handler("::trpc::StreamReader<" + request + '>', " requests", reply + '&', " reply");
+    outcome = "::trpc::ClientWriter" + both;
+    call = "OpenWriter" + both;
+    arguments = "options";
+  } else if (method.server_streaming()) {
+    variables = handler("const " + request + '&', " request", "::trpc::StreamWriter<" + reply + '>', " replies");
+    outcome = "::trpc::ClientReader<" + reply + '>';
+    call = "OpenReader<" + reply + '>';
+  } else {
+    variables = handler("const " + request + '&', " request", reply + '&', " reply");
+    outcome = "::trpc::Result<" + reply + '>';
+    call = "Call<" + reply + '>';
+  }
+  // Opening a stream never waits, so both clients do it alike.
+  variables.insert({{"$request_parameter$", method.client_streaming() ? "" : "const " + request + "& request, "},
+                    {"$arguments$", arguments},
+                    {"$Outcome$", outcome},
+                    {"$call$", call},
+                    {"$AsyncOutcome$", IsUnary(method) ? "::trpc::Future<" + outcome + '>' : outcome},
+                    {"$async_call$", IsUnary(method) ? "CallAsync<" + reply + '>' : call}});
+  return variables;
 }
 
 Variables VariablesOf(const MethodDescriptor& method) {
-  using google::protobuf::compiler::cpp::QualifiedClassName;
   const ServiceDescriptor& service = *method.service();
-  return {{"$Service$", ServiceName(service)},
-          {"$Method$", MethodName(method)},
-          {"$Request$", QualifiedClassName(method.input_type())},
-          {"$Reply$", QualifiedClassName(method.output_type())},
-          {"$path$", '/' + std::string(service.full_name()) + '/' + std::string(method.name())},
-          {"$comment$", CommentOn(method, "    ")}};
+  Variables variables = SignatureOf(method);
+  variables.insert({{"$Service$", ServiceName(service)},
+                    {"$Method$", MethodName(method)},
+                    {"$path$", '/' + std::string(service.full_name()) + '/' + std::string(method.name())},
+                    {"$comment$", CommentOn(method, "    ")}});
+  return variables;
 }
 
 // Removes and returns what comes before `mark`, or everything. Drops the mark.
@@ -191,9 +227,11 @@ std::string Expand(std::string_view pattern, const ServiceDescriptor& service) {
   std::string text;
   while (!pattern.empty()) {
     text += Fill(TakeUntil(pattern, "${"), variables);
-    const std::string_view repeated = TakeUntil(pattern, "$}");
+    std::string_view repeated = TakeUntil(pattern, "$}");
+    const bool only_unary = repeated.starts_with('?');
+    if (only_unary) repeated.remove_prefix(1);
     for (int i = 0; i < service.method_count(); ++i) {
-      if (IsUnary(*service.method(i))) text += Fill(repeated, VariablesOf(*service.method(i)));
+      if (!only_unary || IsUnary(*service.method(i))) text += Fill(repeated, VariablesOf(*service.method(i)));
     }
   }
   return text;

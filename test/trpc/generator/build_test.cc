@@ -95,10 +95,10 @@ TEST_F(PluginTest, CommentsStayCommentsWhateverTheyContain) {
                                   "struct S {"));
 }
 
-TEST_F(PluginTest, SaysWhichStreamingMethodsAreLeftOut) {
+TEST_F(PluginTest, StreamingMethodsHaveNoOneWayForm) {
   ASSERT_TRUE(Generate("service S { rpc Watch(M) returns (stream M); }")) << Output();
-  EXPECT_THAT(Header(), HasSubstr("// Watch is left out: streaming methods are not supported."));
-  EXPECT_THAT(Header(), Not(HasSubstr("Watch(")));
+  EXPECT_THAT(Header(), HasSubstr("::trpc::ClientReader<"));
+  EXPECT_THAT(Header(), Not(HasSubstr("    ::trpc::Status Watch(")));
 }
 
 TEST_F(PluginTest, RenamedServiceAvoidsOtherDeclarations) {

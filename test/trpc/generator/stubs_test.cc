@@ -78,8 +78,9 @@ TEST_F(StubsTest, EmptyServiceCanBeServed) {
   Serve<Idle>(service);
 }
 
-TEST_F(StubsTest, StreamingMethodsAreLeftOut) {
-  EXPECT_EQ(PathsOf(Mixed::Service()), (std::vector<std::string>{"/Mixed/Upgrade", "/Mixed/Mixed"}));
+TEST_F(StubsTest, StreamingAndUnaryMethodsShareAService) {
+  EXPECT_EQ(PathsOf(Mixed::Service()),
+            (std::vector<std::string>{"/Mixed/Upgrade", "/Mixed/Watch", "/Mixed/Mixed", "/Mixed/Collect"}));
 }
 
 TEST_F(StubsTest, ImportedNestedAndWellKnownTypesRoundTrip) {

@@ -4,6 +4,7 @@
 
 #include "trpc/codec/body.h"
 #include "trpc/codec/wire_code.h"
+#include "trpc/internal/stream/stream.h"
 
 namespace trpc::internal {
 
@@ -20,6 +21,7 @@ void ClientCall::End(Executor* fallback) {
     return;
   }
   if (async_reply == nullptr) {
+    if (stream != nullptr) std::exchange(stream, nullptr)->End(std::move(frame.status));
     Recycle()(this);
     return;
   }

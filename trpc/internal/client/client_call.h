@@ -18,6 +18,7 @@
 namespace trpc::internal {
 
 class ClientConnection;
+class Stream;
 
 // One outgoing call. The caller fills it and hands it to a connection. From then on only the holder of that
 // connection's claim touches it, which is why a reply, a timeout, a cancellation and a close cannot end it twice.
@@ -49,10 +50,11 @@ struct ClientCall final : Task, PoolItem {
   size_t endpoint = 0;
   size_t endpoints_left = 0;
 
-  // Who is told: a waiter, a future, or for a one-way call perhaps nobody.
+  // Who is told: a waiter, a future, a stream, or for a one-way call perhaps nobody.
   Waiter* waiter = nullptr;
   std::unique_ptr<AsyncReply> async_reply;
   ResumePoint resume;
+  std::shared_ptr<Stream> stream;
 
   // The connection's.
   struct OnCancel {

@@ -116,7 +116,8 @@ inline void ClientConnection::Encode(ClientCall& call) {
   do {
     frame.id = ++last_id_;
   } while (!frame.one_way && !sent_.try_emplace(frame.id, &call).second);
-  if (Status status = codec_->Encode(frame, transport_.BeginOutput()); !status.ok()) [[unlikely]] {
+  Status status = call.stream == nullptr ? codec_->Encode(frame, transport_.BeginOutput()) : EncodeStream(call);
+  if (!status.ok()) [[unlikely]] {
     Fail(call, std::move(status).WithWireCode(wire_code::kClientEncode).WithNotRun());
     return;
   }
@@ -128,6 +129,7 @@ inline void ClientConnection::Encode(ClientCall& call) {
 
 inline Status ClientConnection::WriteRequests() {
   Buffer& output = transport_.output();
+  if (streams_ != nullptr) streams_->Serve(*codec_);
   do {
     while (!unsent_.empty() && MaySend()) {
       ClientCall& call = unsent_.front();
@@ -144,6 +146,7 @@ inline Status ClientConnection::WriteRequests() {
       unsent_answers_ -= std::min(unsent_answers_, before - output.size());
     }
   } while (!unsent_.empty() && output.empty() && MaySend());
+  if (streams_ != nullptr) streams_->OnSent();
   return {};
 }
 
@@ -162,6 +165,7 @@ inline Status ClientConnection::ReadReplies() {
   }
   const size_t received = input.size() - before;
   Status status = DecodeReplies();
+  if (streams_ != nullptr) streams_->Publish();
   active_ = CoarseNow();
   was_paused_ = codec_->state().paused && !input.empty();
   if (status.ok() && transport_.ended()) [[unlikely]] {
@@ -231,7 +235,10 @@ inline Status ClientConnection::DecodeReplies() {
     head_due_ = kNever;
     // A reply to a call that has already ended finds nothing.
     const auto found = reply.kind == Frame::Kind::kUnary && !reply.one_way ? sent_.find(reply.id) : sent_.end();
-    if (found == sent_.end()) continue;
+    if (found == sent_.end() || found->second->stream != nullptr) [[unlikely]] {
+      if (reply.kind != Frame::Kind::kUnary || found != sent_.end()) Deliver(reply);
+      continue;
+    }
     ClientCall& call = *found->second;
     sent_.erase(found);
     call.frame.id = 0;
@@ -247,7 +254,7 @@ inline Status ClientConnection::DecodeReplies() {
   return {};
 }
 
-inline void ClientConnection::Release(ClientCall& call) {
+void ClientConnection::Release(ClientCall& call) {
   if (call.deadline_hook.is_linked()) by_deadline_.erase(by_deadline_.iterator_to(call));
   if (call.unsent_hook.is_linked()) {
     unsent_.erase(unsent_.iterator_to(call));
@@ -264,6 +271,7 @@ inline void ClientConnection::Release(ClientCall& call) {
 void ClientConnection::Fail(ClientCall& call, Status status) {
   if (call.unsent_hook.is_linked()) status = std::move(status).WithNotRun();
   if (const auto found = sent_.find(call.frame.id); found != sent_.end() && found->second == &call) sent_.erase(found);
+  if (call.stream != nullptr && streams_ != nullptr) streams_->Remove(*call.stream, call.frame.id);
   Release(call);
   call.Fail(std::move(status));
   call.End(&transport_.slot().group().handlers());
@@ -272,10 +280,12 @@ void ClientConnection::Fail(ClientCall& call, Status status) {
 void ClientConnection::GiveUp(ClientCall& call, Status status) {
   if (const auto found = sent_.find(call.frame.id); found != sent_.end() && found->second == &call) {
     Frame cancel;
-    cancel.kind = Frame::Kind::kCancel;
+    cancel.kind = call.stream != nullptr ? Frame::Kind::kReset : Frame::Kind::kCancel;
+    cancel.status = status;
     cancel.id = call.frame.id;
     std::ignore = codec_->Encode(cancel, transport_.output());
   }
+  if (call.stream != nullptr) call.stream->Abort(call.unsent_hook.is_linked() ? Status(status).WithNotRun() : status);
   Fail(call, std::move(status));
 }
 

@@ -16,6 +16,7 @@
 
 #include "trpc/codec/codec.h"
 #include "trpc/internal/client/client_call.h"
+#include "trpc/internal/stream/stream_table.h"
 #include "trpc/runtime/internal/spin_lock.h"
 #include "trpc/runtime/net/address.h"
 #include "trpc/runtime/net/internal/outbox.h"
@@ -25,7 +26,7 @@ namespace trpc::internal {
 
 class Cluster;
 
-class ClientConnection final : IoHandler {
+class ClientConnection final : IoHandler, StreamOwner {
  public:
   // It keeps the cluster, which owns it, alive until it has closed. `place` is the cluster's number for the group.
   ClientConnection(std::shared_ptr<Cluster> cluster, Group& group, size_t place, Address endpoint,
@@ -63,6 +64,10 @@ class ClientConnection final : IoHandler {
   bool MayRead();
   Status ReadReplies();
   Status DecodeReplies();
+  Status EncodeStream(ClientCall& call);
+  // Takes a frame for a stream.
+  void Deliver(Frame& frame);
+  void OnStreamOver(uint32_t id, Status status) override;
   // Lets the codec answer what it has just decoded from `received` bytes.
   Status Answer(size_t received);
   Status CheckHead();
@@ -97,6 +102,7 @@ class ClientConnection final : IoHandler {
   Transport transport_;
   std::unique_ptr<Codec> codec_;
   absl::flat_hash_map<uint32_t, ClientCall*> sent_;
+  std::unique_ptr<StreamTable> streams_;
   CallList<&ClientCall::unsent_hook> unsent_;
   size_t unsent_bytes_ = 0;
   boost::intrusive::multiset<ClientCall,

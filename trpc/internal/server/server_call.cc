@@ -69,7 +69,7 @@ void ServerCall::Run() noexcept {
   }
   if (status.ok()) status = Parse();
   if (!status.ok()) {
-    End(std::move(status));
+    stream_ != nullptr ? EndStream(std::move(status)) : End(std::move(status));
     return;
   }
   stage_ == Stage::kFindingKey ? FindKey() : Invoke();
@@ -89,6 +89,9 @@ void ServerCall::Run() noexcept {
 [[gnu::always_inline]] inline Status ServerCall::Parse() {
   if (route_->method.request_prototype == nullptr || messages_ != nullptr) return {};
   messages_ = &Messages::Take(route_->method, request_.body.size());
+  if (stream_ != nullptr) [[unlikely]] {
+    return ReadOnlyRequest();
+  }
   const size_t max_size = connection_->server().config().max_packet_size;
   Status status = ReadBody(request_.body, request_.format, max_size, messages_->request());
   message_bytes_ = request_.body.size();
@@ -150,6 +153,10 @@ void ServerCall::FindKey() {
 }
 
 inline void ServerCall::Answer(Status status) {
+  if (stream_ != nullptr) [[unlikely]] {
+    EndStream(HasPassed(deadline_) ? Expired() : std::move(status).Relayed());
+    return;
+  }
   if (HasPassed(deadline_)) [[unlikely]] {
     End(Expired());
     return;
@@ -171,7 +178,7 @@ inline void ServerCall::Answer(Status status) {
   return {};
 }
 
-inline void ServerCall::End(Status status) {
+void ServerCall::End(Status status) {
   if (messages_ != nullptr) {
     std::exchange(messages_, nullptr)->Return(status.ok() ? message_bytes_ : Messages::kUnknownSize);
     if (inflated_ != 0) connection_->RemoveInflated(std::exchange(inflated_, 0));

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
 #include "trpc/internal/server/cancellation.h"
 #include "trpc/internal/server/router.h"
@@ -13,6 +14,7 @@
 namespace trpc::internal {
 
 class Messages;
+class Stream;
 
 // What a server connection's outbox holds.
 struct Outgoing {
@@ -64,6 +66,11 @@ class ServerCall final : public ServerContext, public Task, public KeyedQueue::J
   void set_cancellable(bool cancellable) { cancellable_ = cancellable; }
   Cancellation& own_cancellation() const { return cancellation_; }
 
+  // After Admit.
+  void OpenStream(TimePoint arrival, bool compresses_each_message, bool client_awaits_open);
+  // Null for a unary call. The connection takes it away when the call comes back.
+  std::shared_ptr<Stream>& stream() { return stream_; }
+
   void Run() noexcept override;
 
  private:
@@ -76,6 +83,8 @@ class ServerCall final : public ServerContext, public Task, public KeyedQueue::J
   // The handler has ended, or will not run.
   void Answer(Status status);
   void End(Status status);
+  Status ReadOnlyRequest();
+  void EndStream(Status status);
   Status Expired() const;
   // From a catch block.
   Status Threw() const;
@@ -91,6 +100,7 @@ class ServerCall final : public ServerContext, public Task, public KeyedQueue::J
   bool callers_deadline_ = false;
   bool cancellable_ = false;
   mutable Cancellation cancellation_;
+  std::shared_ptr<Stream> stream_;
 };
 
 }  // namespace trpc::internal

@@ -169,6 +169,7 @@ void ServerConnection::OnEvents(uint32_t events) {
   if ((events & kAlarm) != 0 || holds_others_since_ != kNever) [[unlikely]] {
     if (Status status = CheckTimes(); !status.ok()) return status;
   }
+  if (StreamTable* table = streams()) table->Serve(*codec_);
   if (Status status = Flush(); !status.ok()) return status;
   if (!held_.empty() || unsubmitted_ != nullptr) ResumeCalls();
   if ((transport_.readable() || undecoded_) && MayRead()) return Read();
@@ -183,6 +184,7 @@ void ServerConnection::OnEvents(uint32_t events) {
   const size_t before = output.size();
   if (before == 0 && collected_ == 0) return {};
   Status status = transport_.Send();
+  if (const StreamTable* table = streams()) table->OnSent();
   if (output.size() < before && WaitsForPeer() && next_heartbeat_ == kNever) active_ = CoarseNow();
   if (collected_ != output.size()) {
     unsent_.fetch_add(output.size() - collected_, std::memory_order_relaxed);
@@ -195,6 +197,9 @@ void ServerConnection::ResumeCalls() {
   if (unsubmitted_ != nullptr) {
     server_.dispatcher().CancelWait(*unsubmitted_, queues_, *this);
     Submit(*std::exchange(unsubmitted_, nullptr));
+    while (unsubmitted_ == nullptr && extras_ != nullptr && !extras_->backlog.empty()) {
+      Submit(static_cast<ServerCall&>(*extras_->backlog.Pop()));
+    }
   }
   if (held_.empty() || (congested() && !closed())) return;
   ResumeSome(held_);
@@ -250,15 +255,14 @@ inline bool ServerConnection::DecodeCalls() {
       break;
     }
     found = true;
-    if (call.request().kind == Frame::Kind::kCancel) [[unlikely]] {
-      Cancel(call.request().id);
+    const Frame::Kind kind = call.request().kind;
+    if (kind != Frame::Kind::kUnary && kind != Frame::Kind::kOpen) [[unlikely]] {
+      Deliver(call.request());
       call.Recycle();
       continue;
     }
     if (Status refusal = CheckAdmission(call.request()); !refusal.ok()) [[unlikely]] {
-      // There are no streams here: opening one is refused, and its later frames are dropped.
-      call.request().one_way |= call.request().kind != Frame::Kind::kUnary && call.request().kind != Frame::Kind::kOpen;
-      call.reply().kind = call.request().kind;
+      call.reply().kind = kind;
       call.ReadyReply(std::move(refusal));
       EncodeReply(call);
       continue;
@@ -269,10 +273,12 @@ inline bool ServerConnection::DecodeCalls() {
       call.request().attachment.Compact();
     }
     call.Admit(*this, *last_route_, now);
-    if (codec_->state().may_cancel) Track(call);
+    if (codec_->state().may_cancel || kind == Frame::Kind::kOpen) Track(call, now);
     ++calls_;
     call_bytes_ += call.size();
-    if (server_.dispatcher().IsPlain(last_route_->served->dispatch)) {
+    const Dispatch dispatch = last_route_->served->dispatch;
+    // A stream has no request in which to find a key.
+    if (server_.dispatcher().IsPlain(dispatch) || (kind == Frame::Kind::kOpen && dispatch == Dispatch::kKey)) {
       call.Place(ServerCall::Stage::kTask, handlers);
       batch.Push(call);
     } else {
@@ -280,15 +286,13 @@ inline bool ServerConnection::DecodeCalls() {
     }
   }
   if (found || !codec_->state().in_head) head_due_ = kNever;
+  if (StreamTable* table = streams()) table->Publish();
   if (!batch.empty()) handlers.Post(batch, Worker::Current());
   return found;
 }
 
 [[gnu::always_inline]] inline Status ServerConnection::CheckAdmission(const Frame& request) {
   if (!request.status.ok()) return request.status;
-  if (request.kind != Frame::Kind::kUnary) {
-    return Status(StatusCode::kUnimplemented, "this server has no streams").WithWireCode(wire_code::kNoMethod);
-  }
   // The sender of a one-way call cannot be told to try elsewhere, so it is run for as long as it is read.
   if (server_.phase() != Server::Phase::kServing && !request.one_way) {
     return Status(StatusCode::kUnavailable, "the server is stopping").WithNotRun();
@@ -302,31 +306,16 @@ inline bool ServerConnection::DecodeCalls() {
     }
     max_calls_ = IsSerial(*last_route_) ? kMaxSerialCalls : kMaxCalls;
   }
-  return {};
-}
-
-ServerConnection::Extras& ServerConnection::extras() {
-  if (extras_ == nullptr) extras_ = std::make_unique<Extras>();
-  return *extras_;
-}
-
-void ServerConnection::Track(ServerCall& call) {
-  if (call.request().one_way) return;
-  call.set_cancellable(extras().cancellable.try_emplace(call.request().id, &call).second);
-}
-
-void ServerConnection::Untrack(ServerCall& call) {
-  if (!call.own_cancellation().requested()) extras_->cancellable.erase(call.request().id);
-  call.own_cancellation().Reset();
-  call.set_cancellable(false);
-}
-
-void ServerConnection::Cancel(uint32_t id) {
-  if (const auto found = extras().cancellable.extract(id)) found.mapped()->own_cancellation().Request(handlers());
+  const bool plain = request.kind == Frame::Kind::kUnary && last_route_->method.shape == CallShape::kUnary;
+  return plain && extras_ == nullptr ? Status() : CheckStreams(request);
 }
 
 void ServerConnection::Submit(ServerCall& call) {
-  if (!server_.dispatcher().Submit(call, id_, queues_, handlers(), *this)) unsubmitted_ = &call;
+  if (unsubmitted_ != nullptr) {
+    extras().backlog.Push(call);
+  } else if (!server_.dispatcher().Submit(call, id_, queues_, handlers(), *this)) {
+    unsubmitted_ = &call;
+  }
 }
 
 }  // namespace trpc::internal

@@ -5,6 +5,7 @@
 //
 // It stops reading while it has too many calls, too many bytes of requests, a call for a full queue, or too much
 // unsent output. Unsent output also keeps queued calls from starting, and too many inflated bytes keep compressed ones.
+// While it has streams it reads on, since the waiting calls may wait for those, and refuses calls beyond its limits.
 
 #include <absl/container/flat_hash_map.h>
 
@@ -17,6 +18,7 @@
 #include "trpc/codec/codec.h"
 #include "trpc/internal/server/dispatcher.h"
 #include "trpc/internal/server/server_call.h"
+#include "trpc/internal/stream/stream_table.h"
 #include "trpc/runtime/net/address.h"
 #include "trpc/runtime/net/internal/outbox.h"
 #include "trpc/runtime/net/internal/transport.h"
@@ -25,7 +27,10 @@ namespace trpc::internal {
 
 class Server;
 
-class ServerConnection final : public std::enable_shared_from_this<ServerConnection>, IoHandler, RoomWaiter {
+class ServerConnection final : public std::enable_shared_from_this<ServerConnection>,
+                               IoHandler,
+                               RoomWaiter,
+                               StreamOwner {
  public:
   ServerConnection(Server& server, Group& group, uint64_t id, Descriptor socket, Address peer);
   void Start();
@@ -63,6 +68,11 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   struct Extras {
     // By id, until they are cancelled or answered.
     absl::flat_hash_map<uint32_t, ServerCall*> cancellable;
+    std::unique_ptr<StreamTable> streams;
+    // Until their handlers have ended.
+    uint32_t stream_count = 0;
+    // Read for the streams' sake while `unsubmitted_` waited.
+    TaskList backlog;
   };
   // Keeps an open connection from finishing, and so its App from being destroyed, under a holder of its handle.
   class Visit {
@@ -96,9 +106,16 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   // Leaves `opened_` false while a TLS handshake goes on.
   Status Open();
   Extras& extras();
-  void Track(ServerCall& call);
+  StreamTable* streams() const { return extras_ != nullptr ? extras_->streams.get() : nullptr; }
+  uint32_t stream_count() const { return extras_ != nullptr ? extras_->stream_count : 0; }
+  Status CheckStreams(const Frame& request);
+  void Track(ServerCall& call, TimePoint arrival);
   void Untrack(ServerCall& call);
-  void Cancel(uint32_t id);
+  // Takes a frame that starts no call.
+  void Deliver(Frame& frame);
+  void Cancel(uint32_t id, Status cause);
+  void CancelAll();
+  void OnStreamOver(uint32_t id, Status status) override { Cancel(id, std::move(status)); }
   void TimeHead();
   // Tells the codec, once each, that the server drains and that the input has ended. Whether it did either.
   bool TellCodec(bool draining);
@@ -168,8 +185,9 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   if (codec_->state().paused && !codec_->state().has_frames && !transport_.input().empty()) [[unlikely]] {
     return false;
   }
-  return calls_ < max_calls_ && call_bytes_ < kMaxCallBytes && unsubmitted_ == nullptr && !congested() &&
-         !opening_.load(std::memory_order_acquire);
+  const bool has_room = (calls_ < max_calls_ && call_bytes_ < kMaxCallBytes && unsubmitted_ == nullptr) ||
+                        (stream_count() > 0 && calls_ < 2 * kMaxCalls && call_bytes_ < 2 * kMaxCallBytes);
+  return has_room && !congested() && !opening_.load(std::memory_order_acquire);
 }
 
 }  // namespace trpc::internal

@@ -91,6 +91,7 @@ bool ServerConnection::TellCodec(bool draining) {
   if (drains) codec_->Drain();
   const bool ends = transport_.ended() && !undecoded_ && !std::exchange(told_end_, true);
   if (ends && !faulted_) codec_->EndInput();
+  if (ends && streams() != nullptr) streams()->EndInput();
   if (drains || ends) Notify();
   return drains || ends;
 }
@@ -132,9 +133,7 @@ void ServerConnection::Close(const Status& cause) {
   }
   // Stopping runs callbacks, which are user code.
   if (calls_ > 0) Spawn(handlers(), [source = cancellation_]() mutable { source.request_stop(); });
-  if (extras_ != nullptr) {
-    for (const auto& [id, call] : std::exchange(extras_->cancellable, {})) call->own_cancellation().Request(handlers());
-  }
+  CancelAll();
 }
 
 void ServerConnection::Finish() {
