@@ -12,6 +12,8 @@
 #include <vector>
 
 #include "trpc/internal/client/cluster.h"
+#include "trpc/internal/observe/exporter.h"
+#include "trpc/internal/observe/observer.h"
 #include "trpc/internal/server/server.h"
 #include "trpc/runtime/internal/sanitizers.h"
 #include "trpc/runtime/models/fiber.h"
@@ -111,6 +113,9 @@ struct App::State {
   Logger logger;
   std::stop_source stopping;
   std::unique_ptr<internal::TlsContexts> tls;
+  // Shared with clients, which may outlive the App.
+  std::shared_ptr<internal::Observer> observer;
+  std::unique_ptr<internal::Exporter> exporter;
   // Before the servers, so that services are destroyed while their runtimes still run.
   std::vector<std::unique_ptr<Runtime>> runtimes;
   std::vector<std::unique_ptr<Server>> servers;
@@ -136,6 +141,12 @@ Result<std::unique_ptr<App>> App::Create(Config config) {
   state->config = std::move(config);
   state->logger = *std::move(logger);
   state->tls = std::make_unique<internal::TlsContexts>(state->logger);
+  state->observer = std::make_shared<internal::Observer>(state->config);
+  if (const internal::Tracer* tracer = state->observer->tracer()) {
+    auto exporter = internal::Exporter::Start(state->config, tracer->queue(), state->logger);
+    if (!exporter.ok()) return std::move(exporter).status();
+    state->exporter = *std::move(exporter);
+  }
   if (const auto& keys = state->config.ineffective_keys; !keys.empty()) {
     state->logger.Info("these keys have no effect here: {}", absl::StrJoin(keys, ", "));
   }
@@ -262,6 +273,7 @@ Status App::Stop() {
   const TimePoint end_by = std::max(drain_by, Clock::now()) + grace;
   const auto empty = [end_by](const auto& server) { return server->WaitUntilEmpty(end_by); };
   const bool ended = state.WaitUntilIdle(end_by) && std::ranges::all_of(state.servers, empty);
+  if (state.exporter != nullptr) state.exporter->Stop(end_by);
   state.logger.Flush();
   return state.stop_result.emplace(
       ended ? Status() : Status(StatusCode::kDeadlineExceeded, "some tasks did not end within stop_max_wait_time"));
@@ -286,5 +298,7 @@ Runtime* App::runtime(std::string_view instance_name) const {
 const Config& App::config() const { return state_->config; }
 
 const Logger& App::logger() const { return state_->logger; }
+
+Metrics App::metrics() const { return Metrics(*state_->observer); }
 
 }  // namespace trpc

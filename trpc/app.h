@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "trpc/config/config.h"
+#include "trpc/metrics.h"
 #include "trpc/runtime/log.h"
 #include "trpc/runtime/net/address.h"
 #include "trpc/runtime/result.h"
@@ -64,6 +65,7 @@ class App {
   Runtime* runtime(std::string_view instance_name = {}) const;
   const Config& config() const;
   const Logger& logger() const;
+  Metrics metrics() const;
 
  private:
   struct State;

@@ -40,8 +40,13 @@ class GivenFilters final : public FilterFactory {
 };
 
 // A name under which tRPC-Cpp switches on what every client here does.
-class BuiltIntoClients final : public FilterFactory {
+class BuiltIntoClients : public FilterFactory {
   Result<std::shared_ptr<ClientFilter>> MakeClientFilter(const Config& /*config*/) const override { return nullptr; }
+};
+
+// A name under which tRPC-Cpp switches on what the App does here for all calls, beneath the filters.
+class BuiltIntoCalls final : public BuiltIntoClients {
+  Result<std::shared_ptr<ServerFilter>> MakeServerFilter(const Config& /*config*/) const override { return nullptr; }
 };
 
 }  // namespace
@@ -56,6 +61,8 @@ Plugins::Plugins() {
   AddFilter<internal::ConcurrencyLimiterFactory>("concurrency_limiter");
   AddFilter<internal::FlowControlFactory>("flow_control");
   AddFilter<BuiltIntoClients>("retry_hedging_limit");
+  AddFilter<BuiltIntoCalls>("prometheus");
+  AddFilter<BuiltIntoCalls>("opentelemetry");
 }
 
 Plugins& Plugins::AddProtocol(std::string name, std::shared_ptr<const Protocol> protocol) {

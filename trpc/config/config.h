@@ -13,6 +13,7 @@
 
 #include "trpc/config/logging.h"
 #include "trpc/config/node.h"
+#include "trpc/config/observing.h"
 #include "trpc/config/overload.h"
 #include "trpc/plugins.h"
 #include "trpc/runtime/net/tls.h"
@@ -150,6 +151,8 @@ struct Config {
   std::vector<std::string> client_filters{};
   FilterSettings filter_settings{};
   OverloadConfig overload{};
+  MetricsConfig metrics{};
+  TracingConfig tracing{};
   // The framework's own log.
   LogConfig log{};
   // The other entries of `plugins.log.default`, for the application to give to MakeLogger.

@@ -42,6 +42,13 @@ Key& Key::Secret() {
   return *this;
 }
 
+Key& Keys::Add(std::string_view name, std::map<std::string, std::string>& field, std::string_view help) {
+  Key& key = AddKey(Key::Kind::kPairs, name, help);
+  key.type = "map of names to text";
+  key.pairs = &field;
+  return key;
+}
+
 Key& Keys::AddCpus(std::string_view name, CpuList& field, std::string_view help) {
   Key& key = AddValue(name, help, "CPU list", Setter(field, ParseCpuList), [&field] {
     return field.empty() ? std::vector<std::string>() : std::vector{FormatCpuList(field)};

@@ -12,6 +12,7 @@
 #include <deque>
 #include <functional>
 #include <initializer_list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -31,7 +32,7 @@ class Keys;
 
 // One declared key. Keys fills in the fields; a declaration refines it through the methods.
 struct Key {
-  enum class Kind : uint8_t { kValue, kValues, kSection, kSections, kIgnored, kRefused };
+  enum class Kind : uint8_t { kValue, kValues, kPairs, kSection, kSections, kIgnored, kRefused };
   using Hook = std::function<Status()>;
 
   // Runs if the file gives this key, once every key of the section has been read.
@@ -64,6 +65,9 @@ struct Key {
   bool secret = false;
   std::function<Status(std::string_view)> parse{};  // For kValues, appends.
   std::function<std::vector<std::string>()> print{};
+
+  // For kPairs.
+  std::map<std::string, std::string>* pairs = nullptr;
 
   // For kSection and kSections: how many there are, adding one, and the keys of each.
   std::function<size_t()> size{};
@@ -117,6 +121,8 @@ class Keys {
     key.clear = [&field] { field.clear(); };
     return key;
   }
+  // Texts under names of the user's choosing.
+  Key& Add(std::string_view name, std::map<std::string, std::string>& field, std::string_view help);
   // Such as "0-4,6".
   Key& AddCpus(std::string_view name, CpuList& field, std::string_view help);
   // One of some words, in any letter case.

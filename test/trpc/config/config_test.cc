@@ -275,7 +275,7 @@ TEST(Config, FeaturesWeLackAreRefusedByName) {
       {Client("is_conn_complex: false\n      target: localhost:1"), "pooled connections"},
       {"server: {admin_port: 8001}", "an admin port"},
       {"server: {registry_name: polaris}", "service registries"},
-      {"plugins: {metrics: {prometheus: }}", "metrics"},
+      {"plugins: {metrics: {prometheus: {push_mode: {enable: true}}}}", "pushing metrics"},
       {"plugins: {overload_control: {fiber_limiter: {max_fiber_count: 9}}}", "this limiter"},
   };
   for (const auto& [text, feature] : cases) {

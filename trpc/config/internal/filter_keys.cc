@@ -15,12 +15,6 @@ namespace {
 
 bool Has(const std::vector<std::string>& names, std::string_view name) { return std::ranges::count(names, name) > 0; }
 
-bool IsNamed(const Config& config, std::string_view name) {
-  const auto names_it = [name](const auto& entry) { return Has(entry.filters, name); };
-  return Has(config.server.filters, name) || Has(config.client_filters, name) ||
-         std::ranges::any_of(config.server.services, names_it) || std::ranges::any_of(config.clients, names_it);
-}
-
 bool HasKeys(FilterFactory& factory) {
   Keys keys;
   factory.Declare(keys);
@@ -75,6 +69,12 @@ void DeclareOverloadControl(Keys& keys, Config& config) {
 }
 
 }  // namespace
+
+bool IsNamed(const Config& config, std::string_view name) {
+  const auto names_it = [name](const auto& entry) { return Has(entry.filters, name); };
+  return Has(config.server.filters, name) || Has(config.client_filters, name) ||
+         std::ranges::any_of(config.server.services, names_it) || std::ranges::any_of(config.clients, names_it);
+}
 
 void DeclareFilterNames(Keys& keys, std::vector<std::string>& names, const Plugins& plugins, std::string_view help) {
   keys.Add("filter", names, help).Check([&names, &plugins] {

@@ -10,6 +10,9 @@
 
 namespace trpc::internal {
 
+// Whether any `filter` list has that filter.
+bool IsNamed(const Config& config, std::string_view name);
+
 // `filter`. Where it is for all entries, declare it before them.
 void DeclareFilterNames(Keys& keys, std::vector<std::string>& names, const Plugins& plugins, std::string_view help);
 // Inside an entry's `filter_config`. `own` and `for_all` are the two lists that may name its filters.

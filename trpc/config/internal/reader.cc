@@ -143,6 +143,8 @@ class Reader {
         if (!has_file_) return CheckValues(key, node);
         if (!node.present()) return {};
         return key.kind == Key::Kind::kValue ? ReadValue(key, node) : ReadValues(key, node);
+      case Key::Kind::kPairs:
+        return node.present() ? ReadPairs(key, node) : Status();
       case Key::Kind::kSection:
         if (node.present() && key.size() == 0) key.append();
         return key.size() == 0 ? Status() : ReadNested(key, 0, node);
@@ -172,6 +174,17 @@ class Reader {
     key.clear();
     for (const ConfigNode& item : node.children()) {
       if (Status status = ReadValue(key, item); !status.ok()) return status;
+    }
+    return {};
+  }
+
+  static Status ReadPairs(const Key& key, const ConfigNode& node) {
+    if (key.secret && node.kind() == Kind::kScalar) return node.Blame(Invalid("expected keys, found a single value"));
+    if (Status status = ExpectOrEmpty(node, Kind::kMap); !status.ok()) return status;
+    key.pairs->clear();
+    for (const ConfigNode& pair : node.children()) {
+      if (Status status = ExpectOrEmpty(pair, Kind::kScalar); !status.ok()) return status;
+      key.pairs->emplace(pair.key(), pair.text());
     }
     return {};
   }

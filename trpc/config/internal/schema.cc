@@ -12,6 +12,7 @@
 #include "trpc/codec/codec.h"
 #include "trpc/config/internal/filter_keys.h"
 #include "trpc/config/internal/messages.h"
+#include "trpc/config/internal/observe_keys.h"
 #include "trpc/config/internal/ssl_keys.h"
 #include "trpc/runtime/actor/keyed_queue.h"
 #include "trpc/runtime/net/address.h"
@@ -246,7 +247,7 @@ void DeclarePlugins(Keys& keys, Config& config) {
   });
   keys.Ignore({"loadbalance"});
   keys.Refuse("registry", "service registries");
-  keys.Refuse("metrics", "metrics");
+  DeclareObserving(keys, config);
   DeclareFilterPlugins(keys, config);
 }
 

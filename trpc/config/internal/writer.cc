@@ -26,11 +26,16 @@ std::string YamlScalar(const std::string& text) {
 
 // Empty if the field is unset.
 std::string YamlValueOf(const Key& key) {
-  Lines texts = key.print();
-  for (std::string& text : texts) {
-    if (key.secret && !text.empty()) text = "<hidden>";
+  const auto shown = [&key](const std::string& text) {
+    return YamlScalar(key.secret && !text.empty() ? "<hidden>" : text);
+  };
+  if (key.pairs != nullptr) {
+    Lines pairs;
+    for (const auto& [name, text] : *key.pairs) pairs.push_back(fmt::format("{}: {}", YamlScalar(name), shown(text)));
+    return fmt::format("{{{}}}", Join(pairs));
   }
-  std::ranges::transform(texts, texts.begin(), YamlScalar);
+  Lines texts = key.print();
+  std::ranges::transform(texts, texts.begin(), shown);
   return key.kind == Key::Kind::kValues ? fmt::format("[{}]", Join(texts)) : Join(texts);
 }
 
@@ -58,7 +63,7 @@ Lines YamlLines(const Keys& keys) {
     if (key.ignored_if && key.ignored_if()) continue;
     if (key.declare) {
       std::ranges::move(NestedYamlLines(key), std::back_inserter(lines));
-    } else if (key.print) {
+    } else if (key.print || key.pairs != nullptr) {
       if (const std::string value = YamlValueOf(key); !value.empty()) {
         lines.push_back(fmt::format("{}: {}", key.name, value));
       } else if (!key.automatic.empty()) {
@@ -92,7 +97,7 @@ void FillTable(const Keys& keys, const std::string& prefix, Table& table, std::d
       table.ignored.push_back(fmt::format("`{}`", name));
     } else if (key.kind == Key::Kind::kRefused) {
       table.refused.push_back(fmt::format("`{}` ({})", name, key.help));
-    } else if (key.print) {
+    } else if (key.print || key.pairs != nullptr) {
       AddRow(key, name, table);
     } else {
       if (key.size() == 0) key.append();
