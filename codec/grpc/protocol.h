@@ -9,7 +9,7 @@
 namespace trpc {
 
 // gRPC over HTTP/2. A server's codec gives a unary method's request as one kUnary frame, and answers by itself whatever
-// is not a sound gRPC request. There are no attachments, and a one-way call is a unary call whose reply is dropped.
+// is not a sound gRPC request. There are no attachments. To other servers a one-way call is a plain unary call.
 class GrpcProtocol final : public Protocol {
  public:
   std::unique_ptr<Codec> NewServerCodec(const CodecOptions& options) const override;

@@ -63,11 +63,29 @@ std::string PercentDecode(std::string_view text) {
 }
 
 bool IsTransportHeader(std::string_view name) {
-  static constexpr auto kNames = std::to_array<std::string_view>(
-      {"te", "user-agent", "content-type", "content-length", "content-encoding", "accept-encoding", "host",
-       "connection", "keep-alive", "proxy-connection", "transfer-encoding", "trailer", "upgrade", "expect",
-       "trpc-caller", "trpc-callee", "trpc-timeout", "trpc-error-msg", "trpc-trans-info", kWireCodeHeader,
-       kAppCodeHeader, kNotRunHeader});
+  static constexpr auto kNames = std::to_array<std::string_view>({"te",
+                                                                  "user-agent",
+                                                                  "content-type",
+                                                                  "content-length",
+                                                                  "content-encoding",
+                                                                  "accept-encoding",
+                                                                  "host",
+                                                                  "connection",
+                                                                  "keep-alive",
+                                                                  "proxy-connection",
+                                                                  "transfer-encoding",
+                                                                  "trailer",
+                                                                  "upgrade",
+                                                                  "expect",
+                                                                  "trpc-caller",
+                                                                  "trpc-callee",
+                                                                  "trpc-call-type",
+                                                                  "trpc-timeout",
+                                                                  "trpc-error-msg",
+                                                                  "trpc-trans-info",
+                                                                  kWireCodeHeader,
+                                                                  kAppCodeHeader,
+                                                                  kNotRunHeader});
   // gRPC's binary headers, such as grpc-status-details-bin and grpc-trace-bin, are set by applications.
   if (name.starts_with("grpc-")) return !IsBinaryKey(name);
   return name.starts_with(':') || std::ranges::find(kNames, name) != kNames.end();

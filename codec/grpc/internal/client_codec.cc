@@ -41,9 +41,7 @@ struct ClientCodec::Call final : Stream {
 };
 
 ClientCodec::ClientCodec(const CodecOptions& options)
-    : Session(End::kClient, options),
-      authority_(AuthorityOf(options.authority)),
-      secure_(options.secure) {}
+    : Session(End::kClient, options), authority_(AuthorityOf(options.authority)), secure_(options.secure) {}
 
 Status ClientCodec::Encode(Frame& frame, Buffer& /*output*/) {
   if (frame.kind == Frame::Kind::kUnary || frame.kind == Frame::Kind::kOpen) return Start(frame);
@@ -81,6 +79,7 @@ Status ClientCodec::Start(Frame& frame) {
   headers.AddConstant("user-agent", "grpc-c++-trpc");
   if (!frame.caller.empty() && IsVisible(frame.caller)) headers.Add("trpc-caller", frame.caller);
   if (!frame.callee.empty() && IsVisible(frame.callee)) headers.Add("trpc-callee", frame.callee);
+  if (frame.one_way) headers.AddConstant(kCallTypeHeader, kOneWayCall);
   headers.AddAll(own);
 
   auto owned = std::make_unique<Call>();

@@ -23,6 +23,9 @@ inline constexpr size_t kMaxHeaderBytes = 32 << 10;
 constexpr size_t HeaderBytes(std::string_view name, std::string_view value) { return name.size() + value.size() + 32; }
 
 inline constexpr std::string_view kAcceptedEncodings = "identity,deflate,gzip";
+// Tells our own servers that the caller will not stay for the reply, so that its leaving cancels nothing.
+inline constexpr std::string_view kCallTypeHeader = "trpc-call-type";
+inline constexpr std::string_view kOneWayCall = "1";
 
 // Views of the headers to submit.
 class HeaderList {

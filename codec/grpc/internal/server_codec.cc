@@ -39,14 +39,16 @@ Status EncodeFailure(Status cause) { return std::move(cause).WithWireCode(wire_c
 struct ServerCodec::Request final : Stream {
   bool Accepts(Compression compression) const {
     const std::string_view name = EncodingName(compression);
-    return !name.empty() && (compression == input_format.compression ||
-                             accepted_encodings.view().find(name) != std::string_view::npos);
+    return !name.empty() &&
+           (compression == input_format.compression || accepted_encodings.view().find(name) != std::string_view::npos);
   }
 
   bool is_post = false;
   bool is_grpc = false;
   bool announced = false;  // The connection knows of it.
+  bool one_way = false;
   bool close_given = false;
+  bool cancel_given = false;
   bool headers_sent = false;
   CallShape shape = CallShape::kUnary;
   std::chrono::milliseconds timeout{0};
@@ -102,6 +104,8 @@ void ServerCodec::ReadHeader(Stream& stream, std::string_view name, nghttp2_rcbu
     request.caller.Hold(value);
   } else if (name == "trpc-callee") {
     request.callee.Hold(value);
+  } else if (name == kCallTypeHeader) {
+    request.one_way = text == kOneWayCall;
   } else if (Status status = AddMetadata(name, text, request.metadata); !status.ok()) {
     request.status = std::move(status);
   }
@@ -144,8 +148,8 @@ void ServerCodec::OnClosed(Stream& stream, uint32_t error_code) {
     Finish(stream);
     return;
   }
-  stream.status = Status(StatusCode::kCancelled, fmt::format("the client reset the stream with {}",
-                                                             nghttp2_http2_strerror(error_code)))
+  stream.status = Status(StatusCode::kCancelled,
+                         fmt::format("the client reset the stream with {}", nghttp2_http2_strerror(error_code)))
                       .WithWireCode(wire_code::kCancelled);
   MarkReady(stream);
 }
@@ -156,7 +160,14 @@ bool ServerCodec::Next(Stream& stream, Frame& frame) {
     Finish(request);
     return Abandon(request, std::move(request.status), frame);
   }
-  if (request.unary && request.announced) return false;
+  if (request.unary && request.announced) {
+    // A gRPC client gives up its calls by closing. The reply is still sent, in case it has only stopped writing.
+    return peer_gone() && !std::exchange(request.cancel_given, true) && Abandon(request, {}, frame);
+  }
+  if (failed()) [[unlikely]] {
+    Finish(request);
+    return request.announced && Abandon(request, {StatusCode::kCancelled, "the connection has failed"}, frame);
+  }
   if (!request.unary && !request.announced) {
     Announce(request, frame);
     frame.kind = Frame::Kind::kOpen;
@@ -171,10 +182,13 @@ bool ServerCodec::Next(Stream& stream, Frame& frame) {
     TakeMessage(request, frame);
     frame.kind = request.unary ? Frame::Kind::kUnary : Frame::Kind::kData;
     if (request.unary) Announce(request, frame);
+    frame.one_way = request.unary && request.one_way;
+    if (frame.one_way) Conclude(request, {});
     return true;
   }
   const bool ended = request.input_ended && request.inbox.empty();
-  if (has_message.ok() && ended && request.unary) has_message = Status(StatusCode::kInternal, "the call has no message");
+  if (has_message.ok() && ended && request.unary)
+    has_message = Status(StatusCode::kInternal, "the call has no message");
   if (!has_message.ok()) {
     Abort(request, has_message.status());
     return request.announced && Abandon(request, std::move(has_message).status(), frame);
@@ -266,6 +280,11 @@ Status ServerCodec::SendMessage(Request& request, Frame& frame) {
 }
 
 void ServerCodec::SendReply(Request& request, Frame& frame) {
+  // gRPC's own clients repeat such a call on another connection, with no retry policy.
+  if (phase_ != Phase::kServing && frame.status.not_run() && frame.status.code() == StatusCode::kUnavailable) {
+    Reset(request, NGHTTP2_REFUSED_STREAM);
+    return;
+  }
   Metadata trailers;
   Status status = frame.trailers.empty() ? Status() : AddLimitedHeaders(frame.trailers, trailers);
   if (status.ok() && frame.kind == Frame::Kind::kUnary && frame.status.ok()) {

@@ -136,8 +136,8 @@ struct Session::Callbacks {
         break;
       case NGHTTP2_GOAWAY:
         self.OnGoAway();
-        if (frame->goaway.error_code != NGHTTP2_NO_ERROR && !self.failed()) {
-          self.failure_ = {StatusCode::kUnavailable, "the peer went away with " + Describe(frame->goaway)};
+        if (frame->goaway.error_code != NGHTTP2_NO_ERROR) {
+          self.NoteFailure({StatusCode::kUnavailable, "the peer went away with " + Describe(frame->goaway)});
         }
         break;
       default:
@@ -150,8 +150,8 @@ struct Session::Callbacks {
     Session& self = Self(user);
     if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.error_code == NGHTTP2_NO_ERROR) {
       self.OnGoAwaySent();
-    } else if (frame->hd.type == NGHTTP2_GOAWAY && !self.failed()) {
-      self.failure_ = {StatusCode::kInternal, "the peer broke HTTP/2 with " + Describe(frame->goaway)};
+    } else if (frame->hd.type == NGHTTP2_GOAWAY) {
+      self.NoteFailure({StatusCode::kInternal, "the peer broke HTTP/2 with " + Describe(frame->goaway)});
     }
     if (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA) return 0;
     self.Earn(4);
@@ -280,6 +280,7 @@ Result<bool> Session::Decode(Buffer& input, Frame& frame) {
 void Session::Feed(Buffer& input) {
   // Frames that come a read at a time, such as keepalive pings, are no flood.
   Earn(2);
+  awaits_input_ = false;
   const std::string_view piece = input.front();
   input_ = &input;
   const ssize_t result = nghttp2_session_mem_recv(http(), reinterpret_cast<const uint8_t*>(piece.data()), piece.size());
@@ -296,10 +297,19 @@ void Session::Feed(Buffer& input) {
 
 void Session::Fail(uint32_t error_code, Status cause) {
   if (failed()) return;
-  failure_ = std::move(cause);
+  NoteFailure(std::move(cause));
   nghttp2_session_terminate_session(http(), error_code);
-  // Their replies could no longer be sent.
-  if (end_ == End::kServer) ready_.clear();
+}
+
+void Session::NoteFailure(Status cause) {
+  if (failed()) return;
+  failure_ = std::move(cause);
+  RevisitRequests();
+}
+
+void Session::RevisitRequests() {
+  if (end_ == End::kClient) return;
+  for (const auto& [id, stream] : streams_) MarkReady(*stream);
 }
 
 void Session::Flush(Buffer& output) {
@@ -307,24 +317,29 @@ void Session::Flush(Buffer& output) {
   const uint8_t* data = nullptr;
   ssize_t size = 0;
   while ((size = nghttp2_session_mem_send(http(), &data)) > 0) output.Append(Text(data, size));
-  if (size < 0 && !failed()) failure_ = {StatusCode::kInternal, nghttp2_strerror(static_cast<int>(size))};
+  if (size < 0) NoteFailure({StatusCode::kInternal, nghttp2_strerror(static_cast<int>(size))});
   Settle();
 }
 
 void Session::EncodeHeartbeat(Buffer& output) {
-  nghttp2_submit_ping(http(), NGHTTP2_FLAG_NONE, nullptr);
+  if (std::exchange(awaits_input_, true)) {
+    Fail(NGHTTP2_NO_ERROR, {StatusCode::kUnavailable, "the peer did not answer a ping within heartbeat_interval"});
+  } else {
+    nghttp2_submit_ping(http(), NGHTTP2_FLAG_NONE, nullptr);
+  }
   Flush(output);
 }
 
 void Session::EndInput() {
   input_over_ = true;
+  RevisitRequests();
   Settle();
 }
 
 void Session::Settle() {
   // Once the input has ended, nobody is left to hear of a failure, and no more window will come.
   state_.has_frames = !ready_.empty() || (failed() && !input_over_);
-  state_.holds_output = outbox_bytes_ > 0 && !failed() && !input_over_;
+  state_.holds_output = outbox_bytes_ > 0 && !peer_gone();
   state_.in_head = end_ == End::kServer && (!greeted_ || heading_ != nullptr);
   state_.held_input = inbox_bytes_;
   state_.held_output = outbox_bytes_;

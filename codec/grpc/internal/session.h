@@ -99,6 +99,7 @@ class Session : public Codec {
   // Those that nghttp2 has not closed.
   size_t open_streams() const { return open_streams_; }
   bool failed() const { return !failure_.ok(); }
+  bool peer_gone() const { return failed() || input_over_; }
 
   // Once its ids are set.
   void Add(std::unique_ptr<Stream> stream);
@@ -147,6 +148,9 @@ class Session : public Codec {
   static size_t SendWindowOf(const Stream& stream);
   void Feed(Buffer& input);
   void Fail(uint32_t error_code, Status cause);
+  void NoteFailure(Status cause);
+  // So that a server cancels the calls of a peer that is gone.
+  void RevisitRequests();
   void Resume(Stream& stream);
   void GrantWindow(Stream& stream, size_t missing);
   bool FitsBudget(size_t size) const;
@@ -157,6 +161,7 @@ class Session : public Codec {
   const End end_;
   bool greeted_ = false;
   bool input_over_ = false;
+  bool awaits_input_ = false;  // Nothing has come since the last heartbeat.
   const size_t max_message_size_;
   const uint32_t stream_window_;
   int64_t idle_frames_left_;
