@@ -1,11 +1,22 @@
-cc_binary(
-    name = "protoc-gen-trpc",
-    srcs = glob(["*.cc", "*.h"]),
-    # A tool is built without the workspace's --cxxopt.
-    copts = ["-std=c++20"],
-    visibility = ["//visibility:public"],
+# A tool is built without the workspace's --cxxopt.
+COPTS = ["-std=c++20"]
+
+cc_library(
+    name = "generator",
+    srcs = glob(["*.cc"], exclude = ["main.cc"]),
+    hdrs = glob(["*.h"]),
+    copts = COPTS,
+    visibility = ["//trpc/ctl:__pkg__"],
     deps = [
         "//bazel:absl",
         "//bazel:libprotoc",
     ],
+)
+
+cc_binary(
+    name = "protoc-gen-trpc",
+    srcs = ["main.cc"],
+    copts = COPTS,
+    visibility = ["//visibility:public"],
+    deps = [":generator"],
 )

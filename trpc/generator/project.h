@@ -1,0 +1,33 @@
+#pragma once
+
+// The files of a new project, apart from its protos.
+
+#include <google/protobuf/descriptor.h>
+
+#include <map>
+#include <span>
+#include <string>
+
+namespace trpc::generator {
+
+// The text of a proto for those who have none yet. `name` is the project's.
+std::string SampleProto(const std::string& name);
+
+// Null if no service of the file has one.
+const google::protobuf::MethodDescriptor* FirstMethod(const google::protobuf::FileDescriptor& file);
+
+struct Project {
+  // Letters, digits and underscores, starting with a letter.
+  std::string name;
+  // Has a FirstMethod.
+  const google::protobuf::FileDescriptor& file;
+  // Whether that is SampleProto, whose handler is then filled in.
+  bool is_sample;
+  // The import names of it and of all that it needs, which lie in the project's proto/.
+  std::span<const std::string> protos;
+};
+
+// By their paths in the project.
+std::map<std::string, std::string> ProjectFiles(const Project& project);
+
+}  // namespace trpc::generator
