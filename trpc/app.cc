@@ -12,6 +12,9 @@
 #include <vector>
 
 #include "trpc/internal/client/cluster.h"
+#include "trpc/internal/filter/filter_set.h"
+#include "trpc/internal/filter/filtered_client.h"
+#include "trpc/internal/find_entry.h"
 #include "trpc/internal/observe/exporter.h"
 #include "trpc/internal/observe/observer.h"
 #include "trpc/internal/server/server.h"
@@ -23,27 +26,8 @@ namespace trpc {
 namespace {
 
 using internal::Cluster;
+using internal::FindEntry;
 using internal::Server;
-
-std::string_view LastPart(std::string_view name) { return name.substr(name.rfind('.') + 1); }
-
-// The index of the entry for a service, by the rule that App describes. `section` is for the message.
-template <typename Entry>
-Result<size_t> FindEntry(const std::vector<Entry>& entries, std::string_view section, std::string_view service_name,
-                         std::string_view name) {
-  const std::string_view wanted = name.empty() ? service_name : name;
-  std::vector<size_t> by_last_part;
-  std::vector<std::string> names;
-  for (size_t index = 0; index < entries.size(); ++index) {
-    if (entries[index].name == wanted) return index;
-    if (LastPart(entries[index].name) == LastPart(wanted)) by_last_part.push_back(index);
-    names.push_back(fmt::format("\"{}\"", entries[index].name));
-  }
-  if (name.empty() && by_last_part.size() == 1) return by_last_part.front();
-  if (name.empty() && entries.size() == 1) return size_t{0};
-  return Status(StatusCode::kNotFound, fmt::format("{} has no entry named \"{}\"; it has {}", section, wanted,
-                                                   names.empty() ? "none" : absl::StrJoin(names, ", ")));
-}
 
 template <typename Entry>
 Status Blame(const Entry& entry, std::string_view section, Status status) {
@@ -113,6 +97,8 @@ struct App::State {
   Logger logger;
   std::stop_source stopping;
   std::unique_ptr<internal::TlsContexts> tls;
+  std::unique_ptr<internal::FilterSet> filters;
+  std::shared_ptr<internal::FilterHost> filter_host;
   // Shared with clients, which may outlive the App.
   std::shared_ptr<internal::Observer> observer;
   std::unique_ptr<internal::Exporter> exporter;
@@ -141,6 +127,8 @@ Result<std::unique_ptr<App>> App::Create(Config config) {
   state->config = std::move(config);
   state->logger = *std::move(logger);
   state->tls = std::make_unique<internal::TlsContexts>(state->logger);
+  state->filters = std::make_unique<internal::FilterSet>(state->config, state->logger);
+  if (Status status = state->filters->MakeAll(); !status.ok()) return status;
   state->observer = std::make_shared<internal::Observer>(state->config);
   if (const internal::Tracer* tracer = state->observer->tracer()) {
     auto exporter = internal::Exporter::Start(state->config, tracer->queue(), state->logger);
@@ -159,6 +147,7 @@ Result<std::unique_ptr<App>> App::Create(Config config) {
     state->logger.Info("thread model \"{}\": {}", name, layout->summary);
     state->runtimes.push_back(*std::move(runtime));
   }
+  state->filter_host = std::make_shared<internal::FilterHost>(*state->runtimes.front());
   for (const ServiceConfig& entry : state->config.server.services) state->AddEntry(entry);
   return std::unique_ptr<App>(new App(std::move(state)));
 }
@@ -218,6 +207,8 @@ Result<Stub> App::OpenStub(std::string_view service_name, std::string_view name)
 
 Result<Stub> App::OpenStub(ClientConfig config) {
   if (Status status = Validate(config, state_->config); !status.ok()) return status;
+  auto filters = state_->filters->ChainFor(config);
+  if (!filters.ok()) return std::move(filters).status();
   Result<std::vector<Address>> endpoints = ResolveAll(config.target, state_->config.exclude_ipv6);
   if (!endpoints.ok()) return Blame(config, "client.service", std::move(endpoints).status());
   std::vector<Runtime*> runtimes;
@@ -238,9 +229,11 @@ Result<Stub> App::OpenStub(ClientConfig config) {
   }
   state_->clusters.push_back(cluster);
   // The stubs have a count of their own: when it runs out, the connections finish their calls and let go too.
-  return Stub({cluster.get(), [cluster](Cluster* /*same*/) mutable {
-                 std::exchange(cluster, nullptr)->Enter(Cluster::Phase::kClosing);
-               }});
+  Stub plain(std::shared_ptr<Cluster>{cluster.get(), [cluster](Cluster* /*same*/) mutable {
+                                        std::exchange(cluster, nullptr)->Enter(Cluster::Phase::kClosing);
+                                      }});
+  return internal::FilteredClient::Wrap(std::move(plain), *std::move(filters), cluster->config().timeout,
+                                        state_->filter_host);
 }
 
 Status App::Stop() {
@@ -270,6 +263,7 @@ Status App::Stop() {
   for (const auto& cluster : clusters) cluster->WaitUntilClosed(drain_by);
   for (const auto& cluster : clusters) cluster->Enter(Cluster::Phase::kAborting);
 
+  state.filter_host->Close();
   const TimePoint end_by = std::max(drain_by, Clock::now()) + grace;
   const auto empty = [end_by](const auto& server) { return server->WaitUntilEmpty(end_by); };
   const bool ended = state.WaitUntilIdle(end_by) && std::ranges::all_of(state.servers, empty);

@@ -77,7 +77,7 @@ class FilterFactory {
   // Binds the keys to members of this object. See trpc/config/keys.h.
   virtual void Declare(Keys& /*keys*/) {}
   // Each is called at most once, if an entry of that side names the filter. Null means that there is nothing to run.
-  // By default they fail. The config outlives the filter.
+  // By default they fail. A filter may outlive the config.
   virtual Result<std::shared_ptr<ServerFilter>> MakeServerFilter(const Config& config) const;
   virtual Result<std::shared_ptr<ClientFilter>> MakeClientFilter(const Config& config) const;
 };

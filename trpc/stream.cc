@@ -19,7 +19,8 @@ Future<bool> ReadWhenReady(std::shared_ptr<Stream> stream, MessageSink sink, Rea
   co_return stream->Take(sink);
 }
 
-Future<Status> ReadToEnd(std::shared_ptr<Stream> stream, MessageSink reply, ReadOptions options, ReplyExtras* extras) {
+Future<Status> ReadToEnd(std::shared_ptr<Stream> stream, MessageSink reply, ReadOptions options, ReplyExtras* extras,
+                         std::shared_ptr<StreamWatcher> watcher) {
   size_t count = 0;
   for (;; ++count) {
     const bool read = co_await ReadWhenReady(stream, count == 0 ? reply : MessageSink(), options);
@@ -30,6 +31,7 @@ Future<Status> ReadToEnd(std::shared_ptr<Stream> stream, MessageSink reply, Read
                                   "the server sent " + std::to_string(count) + " replies instead of one"));
   }
   if (extras != nullptr) *extras = {.metadata = stream->metadata(), .attachment = {}, .trailers = stream->trailers()};
+  if (watcher != nullptr) watcher->OnEnd(*stream, /*finished=*/true);
   co_return stream->status();
 }
 
@@ -64,6 +66,7 @@ Future<bool> StreamEnd::PutAsync(const Buffer& bytes, WriteOptions options) cons
 ClientEnd& ClientEnd::operator=(ClientEnd&& other) noexcept {
   ClientEnd taken(std::move(other));
   std::swap(stream_, taken.stream_);
+  std::swap(watcher_, taken.watcher_);
   std::swap(client_, taken.client_);
   std::swap(extras_, taken.extras_);
   return *this;
@@ -71,6 +74,7 @@ ClientEnd& ClientEnd::operator=(ClientEnd&& other) noexcept {
 
 ClientEnd::~ClientEnd() {
   if (stream_ != nullptr) stream_->Cancel();
+  if (watcher_ != nullptr) watcher_->OnEnd(*stream_, /*finished=*/false);
 }
 
 void ClientEnd::CloseWrites() const { stream_->CloseWrites(); }
@@ -84,7 +88,7 @@ Metadata ClientEnd::trailers() const { return stream_->trailers(); }
 
 Future<Status> ClientEnd::Conclude(MessageSink reply, ReadOptions options) const {
   stream_->CloseWrites();
-  return ReadToEnd(stream_, reply, options, extras_);
+  return ReadToEnd(stream_, reply, options, extras_, watcher_);
 }
 
 }  // namespace trpc::internal

@@ -39,7 +39,15 @@ struct NoMessages;
 
 namespace internal {
 
+class FilteredClient;
 class Stream;
+
+// Hears that a client's stream is over: when it is `finished`, and when its end is destroyed.
+class StreamWatcher {
+ public:
+  virtual ~StreamWatcher() = default;
+  virtual void OnEnd(Stream& stream, bool finished) = 0;
+};
 
 // Where a message that is read goes.
 struct MessageSink {
@@ -97,6 +105,9 @@ class ClientEnd : public StreamEnd {
   Future<Status> Conclude(MessageSink reply, ReadOptions options) const;
 
  private:
+  friend class FilteredClient;
+
+  std::shared_ptr<StreamWatcher> watcher_;
   std::shared_ptr<const void> client_;
   ReplyExtras* extras_;
 };

@@ -4,6 +4,7 @@
 #include "trpc/codec/wire_code.h"
 #include "trpc/internal/client/client_call.h"
 #include "trpc/internal/client/cluster.h"
+#include "trpc/internal/filter/interceptor.h"
 
 namespace trpc {
 namespace {
@@ -51,11 +52,17 @@ Status SendOneWay(Cluster& cluster, ClientCall::Pointer call, const CallOptions&
 
 Status Stub::Call(std::string_view method, const google::protobuf::Message& request, google::protobuf::Message& reply,
                   const CallOptions& options) const {
+  if (interceptor_ != nullptr) [[unlikely]] {
+    return interceptor_->Call(method, request, &reply, options);
+  }
   ClientCall::Pointer call = NewCall(*cluster_, method, request, options);
   return Await(*cluster_, call, options, &reply);
 }
 
 Result<Buffer> Stub::CallRaw(std::string_view method, Buffer request, const CallOptions& options) const {
+  if (interceptor_ != nullptr) [[unlikely]] {
+    return interceptor_->CallRaw(method, std::move(request), options);
+  }
   if (cluster_->protocol().exchanges_messages()) {
     return Status(StatusCode::kUnimplemented, "this protocol has no replies; use SendRaw").WithNotRun();
   }
@@ -65,15 +72,25 @@ Result<Buffer> Stub::CallRaw(std::string_view method, Buffer request, const Call
 }
 
 Status Stub::Send(std::string_view method, const google::protobuf::Message& request, const CallOptions& options) const {
+  if (interceptor_ != nullptr) [[unlikely]] {
+    return interceptor_->Call(method, request, nullptr, options);
+  }
   return SendOneWay(*cluster_, NewCall(*cluster_, method, request, options), options);
 }
 
 Status Stub::SendRaw(std::string_view method, Buffer request, const CallOptions& options) const {
+  if (interceptor_ != nullptr) [[unlikely]] {
+    return interceptor_->SendRaw(method, std::move(request), options);
+  }
   return SendOneWay(*cluster_, NewCall(*cluster_, method, std::move(request), options), options);
 }
 
 void Stub::Start(std::string_view method, const google::protobuf::Message& request, const CallOptions& options,
                  std::unique_ptr<internal::AsyncReply> reply) const {
+  if (interceptor_ != nullptr) [[unlikely]] {
+    interceptor_->Start(method, request, options, std::move(reply));
+    return;
+  }
   ClientCall& call = *NewCall(*cluster_, method, request, options).release();
   if (cluster_->can_fail_over()) reply->client = cluster_;
   call.async_reply = std::move(reply);

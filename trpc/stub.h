@@ -20,6 +20,8 @@ namespace trpc {
 namespace internal {
 
 class Cluster;
+class FilteredClient;
+class Interceptor;
 
 // Where the outcome of a call that returns a future goes.
 class AsyncReply : public Pooled {
@@ -39,6 +41,7 @@ class AsyncReply : public Pooled {
 class Stub {
  public:
   explicit Stub(std::shared_ptr<internal::Cluster> cluster) : cluster_(std::move(cluster)) {}
+  explicit Stub(std::shared_ptr<internal::Interceptor> interceptor) : interceptor_(std::move(interceptor)) {}
 
   // Waits for the reply. `reply` must be clear.
   Status Call(std::string_view method, const google::protobuf::Message& request, google::protobuf::Message& reply,
@@ -95,12 +98,16 @@ class Stub {
   }
 
  private:
+  friend class internal::FilteredClient;
+
   internal::ClientEnd OpenEnd(std::string_view method, CallShape shape, const CallOptions& options,
                               const google::protobuf::Message* only_request) const;
   void Start(std::string_view method, const google::protobuf::Message& request, const CallOptions& options,
              std::unique_ptr<internal::AsyncReply> reply) const;
 
   std::shared_ptr<internal::Cluster> cluster_;
+  // If set, it gets every call instead, and there may be no cluster.
+  std::shared_ptr<internal::Interceptor> interceptor_;
 };
 
 }  // namespace trpc

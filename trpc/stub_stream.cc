@@ -5,6 +5,7 @@
 
 #include "trpc/internal/client/client_call.h"
 #include "trpc/internal/client/cluster.h"
+#include "trpc/internal/filter/interceptor.h"
 #include "trpc/internal/stream/stream.h"
 #include "trpc/stub.h"
 
@@ -12,6 +13,9 @@ namespace trpc {
 
 internal::ClientEnd Stub::OpenEnd(std::string_view method, CallShape shape, const CallOptions& options,
                                   const google::protobuf::Message* only_request) const {
+  if (interceptor_ != nullptr) [[unlikely]] {
+    return interceptor_->OpenEnd(method, shape, options, only_request);
+  }
   using internal::Stream;
   TRPC_CHECK(shape != CallShape::kUnary, "a stream's shape is not unary");
   const ClientConfig& config = cluster_->config();

@@ -19,6 +19,23 @@ size_t Distance(size_t left, size_t right) { return std::max(left, right) - std:
 
 }  // namespace
 
+void MemoryBudget::Add(size_t change) {
+  if (change != 0) used_.fetch_add(change, std::memory_order_relaxed);
+  if (const bool tight = used() > limit_ / 2; tight != this->tight()) tight_ = tight;
+}
+
+void MemoryBudget::AddInflated(size_t size) {
+  if (size < kAllowance) return;
+  inflated_ += size;
+  Add(size);
+}
+
+void MemoryBudget::RemoveInflated(size_t size) {
+  if (size < kAllowance) return;
+  inflated_ -= size;
+  Add(0 - size);
+}
+
 MemoryAccount::~MemoryAccount() {
   Charge(0);
   SetPaused(false, 0);
@@ -26,25 +43,27 @@ MemoryAccount::~MemoryAccount() {
 }
 
 void MemoryAccount::Settle(const Holdings& holdings, TimePoint now) {
-  const size_t held = holdings.total();
-  Charge(held - held % kAllowance);
+  Charge(holdings.total() - holdings.total() % kAllowance);
   share_ = std::max(budget_.limit_ - std::min(budget_.used(), budget_.limit_), kAllowance);
+  takes_calls_ = holdings.interactive + holdings.windowed_output < share_;
+  streams_must_shrink_ = holdings.interactive >= share_ && share_ <= budget_.limit_ / 4;
 
+  const size_t held = holdings.input + holdings.calls + holdings.output;
   // With nothing else to wait for, only more input can free its input.
   const bool needs_input = held >= share_ && !holdings.undecoded && held - holdings.input < kAllowance;
   if (!needs_input || holdings.input < last_input_) ReturnOverdraft();
   last_input_ = holdings.input;
   may_receive_ = held < share_ || overdrawn_ || (needs_input && holdings.readable && TakeOverdraft());
-  SetPaused(!may_receive_ && holdings.readable, holdings.input);
+  SetPaused(!may_receive_ && (holdings.readable || holdings.undecoded), holdings.input);
 
   // Nothing announces that others have freed memory. The more that look for it, the less often each does.
-  due_ = may_receive_ ? kNever : now + 2ms + budget_.paused_.load() * 50us;
+  due_ = paused_ ? now + 2ms + budget_.paused_.load() * 50us : kNever;
   WatchPeer(holdings, now);
 }
 
 void MemoryAccount::Charge(size_t bytes) {
-  if (bytes != charged_) budget_.used_.fetch_add(bytes - std::exchange(charged_, bytes), std::memory_order_relaxed);
-  if (const bool tight = budget_.used() > budget_.limit_ / 2; tight != budget_.tight()) budget_.tight_ = tight;
+  const size_t before = std::exchange(charged_, bytes);
+  budget_.Add(bytes - before);
 }
 
 void MemoryAccount::SetPaused(bool paused, size_t input) {
@@ -70,12 +89,13 @@ void MemoryAccount::ReturnOverdraft() {
 
 void MemoryAccount::WatchPeer(const Holdings& holdings, TimePoint now) {
   const bool owes_input = holdings.input >= kAllowance && !paused_ && !holdings.undecoded;
-  if (!owes_input && holdings.output < kAllowance) {
+  if (!owes_input && holdings.output + holdings.windowed_output < kAllowance) {
     progress_at_ = kNever;
     return;
   }
   if (progress_at_ == kNever || Distance(holdings.input, progress_.input) >= kProgress ||
-      Distance(holdings.output, progress_.output) >= kProgress) {
+      Distance(holdings.output, progress_.output) >= kProgress ||
+      Distance(holdings.windowed_output, progress_.windowed_output) >= kProgress) {
     progress_ = holdings;
     progress_at_ = now;
   }

@@ -8,13 +8,17 @@
 // - The first kAllowance bytes of each connection are always its own, and are not counted.
 // - A few connections at a time may overdraw, to finish a frame that is larger than their share.
 // - While memory is wanted, a connection that holds some and is waiting for its peer has little time to make progress.
+//
+// Streams, and output that waits for a window, may need more input before they free anything, so they never pause a
+// connection. Past its share it takes no new calls instead, and when the budget is nearly spent the streams whose
+// readers have fallen behind fail.
 
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 
 #include "trpc/runtime/clock.h"
+#include "trpc/runtime/internal/pool.h"
 
 namespace trpc::internal {
 
@@ -29,12 +33,21 @@ class MemoryBudget {
   // Whether over half is used. Until then a connection that holds less than its allowance has nothing to settle.
   bool tight() const { return tight_.load(std::memory_order_relaxed); }
 
+  // What requests inflate to is counted at once, since no event on their connections follows. It may take half.
+  bool may_inflate() const { return inflated_.load(std::memory_order_relaxed) < limit_ / 2; }
+  void AddInflated(size_t size);
+  void RemoveInflated(size_t size);
+
  private:
   friend class MemoryAccount;
+
+  // `change` wraps around to subtract.
+  void Add(size_t change);
 
   const size_t limit_;
   std::atomic<bool> tight_ = false;
   alignas(64) std::atomic<size_t> used_ = 0;
+  std::atomic<size_t> inflated_ = 0;
   // The connections that have input to read and may not, and the input that they already hold.
   std::atomic<uint32_t> paused_ = 0;
   std::atomic<size_t> paused_input_ = 0;
@@ -42,10 +55,10 @@ class MemoryBudget {
 };
 
 // One connection's part of the budget. Only for the holder of its claim.
-class MemoryAccount {
+class MemoryAccount : public Pooled {
  public:
   struct Holdings {
-    size_t total() const { return input + calls + output; }
+    size_t total() const { return input + calls + output + windowed_output + interactive; }
 
     // Read, and not yet part of a call.
     size_t input = 0;
@@ -53,6 +66,10 @@ class MemoryAccount {
     size_t calls = 0;
     // What the peer has to read.
     size_t output = 0;
+    // What the peer has to grant a window for.
+    size_t windowed_output = 0;
+    // Unread messages of streams, and calls that may be waiting for more input.
+    size_t interactive = 0;
     // Whether the socket has more, and whether `input` may hold whole frames.
     bool readable = false;
     bool undecoded = false;
@@ -69,6 +86,8 @@ class MemoryAccount {
   // The most that it should hold.
   size_t share() const { return share_; }
   bool may_receive() const { return may_receive_; }
+  bool takes_calls() const { return takes_calls_; }
+  bool streams_must_shrink() const { return streams_must_shrink_; }
   // Whether it must close, because its peer keeps memory from others.
   bool evicted() const { return evicted_; }
   // When to settle again if nothing happens before, or kNever.
@@ -88,6 +107,8 @@ class MemoryAccount {
   bool paused_ = false;
   bool overdrawn_ = false;
   bool may_receive_ = true;
+  bool takes_calls_ = true;
+  bool streams_must_shrink_ = false;
   bool evicted_ = false;
   size_t last_input_ = 0;
   // What it held when its peer last made progress.
