@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "trpc/codec/auto/protocol.h"
 #include "trpc/codec/grpc/protocol.h"
+#include "trpc/codec/http/protocol.h"
 #include "trpc/codec/tlv/protocol.h"
 #include "trpc/codec/trpc/protocol.h"
 #include "trpc/config/internal/messages.h"
@@ -54,6 +56,9 @@ class BuiltIntoCalls final : public BuiltIntoClients {
 Plugins::Plugins() {
   AddProtocol("trpc", std::make_shared<TrpcProtocol>());
   AddProtocol("grpc", std::make_shared<GrpcProtocol>());
+  AddProtocol("http", std::make_shared<HttpProtocol>());
+  AddProtocol("trpc_over_http", std::make_shared<HttpProtocol>());
+  AddProtocol("auto", std::make_shared<AutoProtocol>());
   AddProtocol("tlv", std::make_shared<TlvProtocol>(TlvFraming::kIdLengthBigEndian));
   AddProtocol("ltv_little_endian", std::make_shared<TlvProtocol>(TlvFraming::kLengthIdLittleEndian));
   internal::AddBuiltInThreadModels(*this);

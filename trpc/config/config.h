@@ -55,7 +55,7 @@ struct ServiceConfig {
   friend bool operator==(const ServiceConfig&, const ServiceConfig&) = default;
 
   std::string name{};
-  std::string protocol = "trpc";
+  std::string protocol = "auto";
   std::string ip = "127.0.0.1";
   // 0 takes any free port.
   uint16_t port = 0;

@@ -45,6 +45,10 @@ Result<const MediaType*> MediaTypeOfCall(const Metadata& headers) {
 
 Status PlanCall(const HttpHead& head, CallShape shape, ServerRequest& request) {
   request.name = request.path;
+  // A client that asks for events knows that its one request is the whole stream.
+  if (shape == CallShape::kBidiStream && ListHas(head.headers.Find("accept").value_or(""), kEventStreamType)) {
+    shape = CallShape::kServerStream;
+  }
   if (shape == CallShape::kClientStream || shape == CallShape::kBidiStream) {
     return HttpFault(501, "HTTP/1.1 cannot carry a stream of requests: call this method over tRPC or gRPC");
   }

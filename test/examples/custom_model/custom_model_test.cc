@@ -19,7 +19,7 @@ using test::helloworld::Greeter;
 TEST(CustomModel, ServerRunsOnItUntilSigterm) {
   setenv("PORT", "0", 1);
   Program server({SERVER_PROGRAM, "--config=" SERVER_YAML});
-  const std::string address = server.WaitFor("over trpc on ");
+  const std::string address = server.WaitFor("over auto on ");
   ASSERT_NE(address, "") << server.output();
   EXPECT_EQ(server.WaitFor("newest first, "), "2 workers");
 

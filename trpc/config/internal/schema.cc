@@ -34,9 +34,15 @@ void AddAlwaysOn(Keys& keys, std::string_view name, std::string_view feature_whe
   keys.Add(name, on, help).Check([&on, feature_when_off] { return on ? Status() : Unsupported(feature_when_off); });
 }
 
-void AddProtocol(Keys& keys, std::string& protocol, const Plugins& plugins) {
-  keys.AddChoice("protocol", protocol, plugins.protocol_names(), "Or one that the application registers.")
-      .Lacks({"http", "trpc_over_http", "redis"});
+std::vector<std::string> ProtocolsOfClients(const Plugins& plugins) {
+  std::vector<std::string> names = plugins.protocol_names();
+  std::erase_if(names, [&plugins](const std::string& name) { return !plugins.FindProtocol(name)->has_client(); });
+  return names;
+}
+
+void AddProtocol(Keys& keys, std::string& protocol, const std::vector<std::string>& names) {
+  keys.AddChoice("protocol", protocol, names, "Or one that the application registers. See [Protocols](protocols.md).")
+      .Lacks({"redis"});
   AddFixed(keys, "network", {"tcp"}, "Also for Unix sockets.").Lacks({"udp", "tcp,udp"});
 }
 
@@ -156,7 +162,7 @@ void DeclareService(Keys& keys, ServiceConfig& service, const Config& config, Na
   keys.Add("name", service.name, "What `App::Serve` finds the entry by.").Check([&] {
     return ClaimName(service.name, names);
   });
-  AddProtocol(keys, service.protocol, config.plugins);
+  AddProtocol(keys, service.protocol, config.plugins.protocol_names());
   DeclareListenAddress(keys, service);
   DeclareThreadModelChoice(keys, service.threadmodel_instance_name, config, "the first instance");
   keys.Add("max_conn_num", service.max_conn_num, Range{.min = 1}, "The most connections open at once.");
@@ -273,7 +279,7 @@ void DeclareClient(Keys& keys, ClientConfig& client, const Config& config) {
   AddFixed(keys, "load_balance_name", {"round_robin", "trpc_polling_load_balance"},
            "Calls go to the reachable endpoints in turn.")
       .Lacks({"consistent_hash", "modulo_hash", "trpc_swround_robin_loadbalance"});
-  AddProtocol(keys, client.protocol, config.plugins);
+  AddProtocol(keys, client.protocol, ProtocolsOfClients(config.plugins));
   DeclareThreadModelChoice(keys, client.threadmodel_instance_name, config, "the caller's own instance, or the first");
   keys.Add("callee_name", client.callee_name, "The callee that requests name.").Automatic("the entry's name");
   keys.Add("timeout", client.timeout, "For a call that sets none of its own. 0 is no limit.");

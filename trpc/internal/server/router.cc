@@ -6,18 +6,27 @@
 #include <utility>
 
 #include "trpc/codec/wire_code.h"
+#include "trpc/http_service.h"
 
 namespace trpc::internal {
 
 Status Router::Add(Served served) {
   auto owned = std::make_unique<const Served>(std::move(served));
   auto routes = routes_;
+  HttpRouteTable http_routes = http_routes_;
+  const bool has_routes = dynamic_cast<const HttpService*>(owned->service.get()) != nullptr;
   for (const Method& method : owned->service->service_methods()) {
+    if (!has_routes) {
+      http_routes.AddMethod(method.path, method.shape);
+    } else if (Status status = http_routes.AddRoute(method.path, method.shape); !status.ok()) {
+      return status;
+    }
     if (!routes.try_emplace(method.path, Route{method, owned.get()}).second) {
       return {StatusCode::kAlreadyExists, fmt::format("the method \"{}\" has two handlers", method.path)};
     }
   }
   routes_ = std::move(routes);
+  http_routes_ = std::move(http_routes);
   for (const auto& [path, route] : routes_) has_streams_ |= route.method.shape != CallShape::kUnary;
   services_.push_back(std::move(owned));
   return {};

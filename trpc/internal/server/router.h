@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "trpc/codec/codec.h"
+#include "trpc/codec/http/internal/route_table.h"
 #include "trpc/config/config.h"
 #include "trpc/serve_options.h"
 #include "trpc/service.h"
@@ -29,7 +30,7 @@ struct Route {
 // Finds the handler for a method's name. It does not change once its server listens.
 class Router final : public MethodShapes {
  public:
-  // Fails, adding nothing, if a method already has a handler.
+  // Fails, adding nothing, if a method already has a handler or an HTTP route is not well formed.
   Status Add(Served served);
 
   // Null if there is none.
@@ -39,11 +40,13 @@ class Router final : public MethodShapes {
   // Why Find found none.
   Status Unknown(std::string_view method) const;
 
+  const HttpRouteTable& http_routes() const { return http_routes_; }
   const std::vector<std::unique_ptr<const Served>>& services() const { return services_; }
 
  private:
   std::vector<std::unique_ptr<const Served>> services_;
   absl::node_hash_map<std::string, Route> routes_;
+  HttpRouteTable http_routes_;
   bool has_streams_ = false;
 };
 

@@ -7,6 +7,7 @@
 #include <exception>
 #include <utility>
 
+#include "trpc/http_service.h"
 #include "trpc/internal/server/server_connection.h"
 #include "trpc/runtime/net/internal/socket.h"
 #include "trpc/runtime/net/internal/tls/context.h"
@@ -26,6 +27,12 @@ Status Server::Add(std::shared_ptr<Service> service, ServeOptions options) {
     return {StatusCode::kInvalidArgument,
             fmt::format(R"(the service "{}" exchanges messages, which "protocol: {}" cannot; write "protocol: tlv")",
                         service->service_name(), config_.protocol)};
+  }
+  if (dynamic_cast<const HttpService*>(service.get()) != nullptr && !protocol_->serves_http_routes()) {
+    return {
+        StatusCode::kInvalidArgument,
+        fmt::format(R"(the service "{}" has HTTP routes, which "protocol: {}" cannot serve; write "protocol: auto")",
+                    service->service_name(), config_.protocol)};
   }
   Dispatch dispatch = config_.dispatch;
   if (dispatch == Dispatch::kAuto) {
@@ -61,6 +68,14 @@ void Server::Unbind() {
   if (address_.family() == AF_UNIX) unlink(address_.unix_path().c_str());
   address_ = {};
   bound_ = {};
+}
+
+std::unique_ptr<Codec> Server::NewCodec(const Protocol& protocol) const {
+  return protocol.NewServerCodec({.max_frame_size = config_.max_packet_size,
+                                  .stream_window = config_.stream_max_window_size,
+                                  .max_streams = config_.max_stream_num,
+                                  .methods = &router_,
+                                  .http_routes = &router_.http_routes()});
 }
 
 void Server::Accept() {

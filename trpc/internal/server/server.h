@@ -60,6 +60,7 @@ class Server {
   TimePoint close_by() const { return close_by_; }
 
   // For connections.
+  std::unique_ptr<Codec> NewCodec(const Protocol& protocol) const;
   bool has_hooks() const { return has_hooks_; }
   void RunHooks(std::function<void(const Connection&)> ServeOptions::* hook, const Connection& connection) const;
   // Logs what a peer did wrong, at most once a second.

@@ -46,6 +46,7 @@ class ServerCall final : public ServerContext, public Task, public KeyedQueue::J
   // The bytes of input that it holds, which count against the connection's limit.
   size_t size() const { return size_; }
   const Route& route() const { return *route_; }
+  ServerConnection& server_connection() const { return *connection_; }
 
   void Admit(ServerConnection& connection, const Route& route, TimePoint arrival);
   // Addresses reply() to the request. An error replaces its body and attachment.

@@ -43,10 +43,7 @@ ServerConnection::ServerConnection(Server& server, Group& group, uint64_t id, De
       send_capacity_(server.config().send_queue_capacity),
       exchanges_messages_(server.protocol().exchanges_messages()),
       max_calls_(kMaxCalls),
-      codec_(server.protocol().NewServerCodec({.max_frame_size = server.config().max_packet_size,
-                                               .stream_window = server.config().stream_max_window_size,
-                                               .max_streams = server.config().max_stream_num,
-                                               .methods = &server.router()})),
+      codec_(server.NewCodec(server.protocol())),
       transport_(group, *this),
       unattached_(std::move(socket)),
       id_(id),
@@ -232,6 +229,9 @@ bool ServerConnection::ReadRest() {
 }
 
 inline bool ServerConnection::DecodeCalls() {
+  if (protocol_ == nullptr && !Identify()) [[unlikely]] {
+    return false;
+  }
   Buffer& input = transport_.input();
   const TimePoint now = active_ = Clock::now();
   Group& handlers = group().handlers();

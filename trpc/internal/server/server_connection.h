@@ -14,6 +14,7 @@
 #include <cstdint>
 #include <memory>
 #include <stop_token>
+#include <string>
 
 #include "trpc/codec/codec.h"
 #include "trpc/internal/server/dispatcher.h"
@@ -40,6 +41,8 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   Server& server() const { return server_; }
   Group& group() const { return transport_.slot().group(); }
   Executor& handlers() const;
+  // The one that the peer speaks. Only once a call has come.
+  const Protocol& protocol() const { return *protocol_; }
   uint64_t id() const { return id_; }
   const Address& peer() const { return peer_; }
   const TlsInfo* tls() const { return transport_.tls_info(); }
@@ -73,6 +76,8 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
     uint32_t stream_count = 0;
     // Read for the streams' sake while `unsubmitted_` waited.
     TaskList backlog;
+    // Set when the output has ended while the codec drops input.
+    TimePoint drop_until = kNever;
   };
   // Keeps an open connection from finishing, and so its App from being destroyed, under a holder of its handle.
   class Visit {
@@ -105,6 +110,8 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   void OnEvents(uint32_t events) override;
   // Leaves `opened_` false while a TLS handshake goes on.
   Status Open();
+  // Whether the input has shown the protocol, whose codec then takes over.
+  bool Identify();
   Extras& extras();
   StreamTable* streams() const { return extras_ != nullptr ? extras_->streams.get() : nullptr; }
   uint32_t stream_count() const { return extras_ != nullptr ? extras_->stream_count : 0; }
@@ -135,7 +142,10 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   Status CheckAdmission(const Frame& request);
   void Submit(ServerCall& call);
   Status CheckTimes();
+  Status TimedOut(std::string cause);
   bool IsDone();
+  // Ends the output, and gives the peer a few seconds in which to stop sending.
+  bool HasDroppedEnough();
   void Close(const Status& cause);
   void Finish();
 
@@ -158,6 +168,7 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   uint32_t max_calls_;
   size_t call_bytes_ = 0;
   size_t collected_ = 0;  // The part of `unsent_` that stands for the output.
+  const Protocol* protocol_ = nullptr;
   std::unique_ptr<Codec> codec_;
   const Route* last_route_ = nullptr;
   ServerCall* unsubmitted_ = nullptr;  // Its queue was full.

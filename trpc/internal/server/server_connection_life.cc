@@ -43,6 +43,15 @@ Status ServerConnection::Open() {
   return CheckTimes();
 }
 
+bool ServerConnection::Identify() {
+  protocol_ = server_.protocol().Identify(transport_.input());
+  if (protocol_ == nullptr) return false;
+  if (protocol_ == &server_.protocol()) return true;
+  codec_ = server_.NewCodec(*protocol_);
+  if (told_drain_) codec_->Drain();
+  return true;
+}
+
 void ServerConnection::TimeHead() {
   if (head_due_ == kNever) head_due_ = After(kLongestHead);
   transport_.AlarmBy(head_due_);
@@ -61,11 +70,11 @@ Status ServerConnection::CheckTimes() {
     if (!WaitsForPeer() || opening_) active_ = now;
     // Activity is noted on the coarse clock, which may be a tick behind.
     const TimePoint idle_at = active_ + config.idle_time + std::chrono::milliseconds(10);
-    if (now >= idle_at) return {StatusCode::kDeadlineExceeded, "it was idle for idle_time"};
+    if (now >= idle_at) return TimedOut("it was idle for idle_time");
     transport_.AlarmBy(idle_at);
   }
   if (now >= head_due_) {
-    if (MayRead()) return {StatusCode::kDeadlineExceeded, "it did not finish a greeting or a request's head in time"};
+    if (MayRead()) return TimedOut("it did not finish a greeting or a request's head in time");
     // It is the server that has stopped reading.
     head_due_ = now + kLongestHead;
   }
@@ -79,6 +88,12 @@ Status ServerConnection::CheckTimes() {
     transport_.AlarmBy(holds_others_since_ + kLongestHoldUp);
   }
   return {};
+}
+
+Status ServerConnection::TimedOut(std::string cause) {
+  codec_->EncodeTimeout(transport_.output());
+  std::ignore = transport_.Send();
+  return {StatusCode::kDeadlineExceeded, std::move(cause)};
 }
 
 void ServerConnection::RequestClose() {
@@ -105,7 +120,9 @@ bool ServerConnection::IsDone() {
   }
   if (calls_ > 0 || !transport_.output().empty() || opening_) return false;
   const CodecState& codec = codec_->state();
-  if (codec.retiring && !codec.has_frames && !codec.holds_output) return true;
+  if (codec.retiring && !codec.has_frames && !codec.holds_output) {
+    return !codec.drops_input || transport_.ended() || phase != Server::Phase::kServing || HasDroppedEnough();
+  }
   if (transport_.ended()) return !undecoded_;
   if (codec.holds_output) return false;
   if (phase == Server::Phase::kServing || undecoded_ || transport_.readable()) return false;
@@ -117,6 +134,17 @@ bool ServerConnection::IsDone() {
   transport_.AlarmBy(quiet ? server_.close_by() : close_at);
   // The notice to drain may overtake the event for input that came before it.
   return quiet && (HasPassed(server_.close_by()) || !HasUnreadInput(transport_.socket()));
+}
+
+bool ServerConnection::HasDroppedEnough() {
+  constexpr std::chrono::seconds kLongestDrop(5);
+  TimePoint& until = extras().drop_until;
+  if (until == kNever) {
+    until = After(kLongestDrop);
+    transport_.EndOutput();
+  }
+  transport_.AlarmBy(until);
+  return HasPassed(until);
 }
 
 void ServerConnection::Close(const Status& cause) {

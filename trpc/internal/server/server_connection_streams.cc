@@ -41,7 +41,7 @@ void ServerConnection::Track(ServerCall& call, TimePoint arrival) {
   Extras& extras = this->extras();
   call.set_cancellable(extras.cancellable.try_emplace(call.request().id, &call).second);
   if (call.request().kind != Frame::Kind::kOpen) return;
-  call.OpenStream(arrival, server_.protocol().compresses_each_message(), codec_->state().client_awaits_open);
+  call.OpenStream(arrival, protocol_->compresses_each_message(), codec_->state().client_awaits_open);
   if (extras.streams == nullptr)
     extras.streams = std::make_unique<StreamTable>(transport_, static_cast<StreamOwner&>(*this));
   extras.streams->Add(*call.stream(), call.request());
