@@ -18,6 +18,7 @@ namespace trpc {
 namespace internal {
 class FiberStock;
 class Group;
+class Inspector;
 class Watchdog;
 }  // namespace internal
 
@@ -27,6 +28,8 @@ struct RuntimeOptions {
   Logger logger{};
   // A task that keeps its thread for this long is logged with a backtrace. Zero turns that off.
   Duration stall_time = std::chrono::seconds(2);
+  // Whether workers time their sleeps, from which the admin page works out their load.
+  bool measures_load = false;
 };
 
 // The running threads of one thread model. A process may have several.
@@ -63,6 +66,8 @@ class Runtime final : public Executor {
   std::span<internal::Group* const> polling_groups() const { return polling_groups_; }
 
  private:
+  friend class internal::Inspector;
+
   explicit Runtime(RuntimeOptions options);
   Status Build(const Layout& layout);
   internal::Group& GroupForCaller();

@@ -5,6 +5,7 @@
 #include <boost/context/detail/fcontext.hpp>
 #include <cstring>
 #include <new>
+#include <vector>
 
 #include "trpc/runtime/internal/sanitizers.h"
 #include "trpc/runtime/internal/thread_local.h"
@@ -32,12 +33,35 @@ context::transfer_t JumpWith(context::fcontext_t to, void* data, Jump jump) { re
 
 void Fiber::Run() noexcept { Worker::Current()->fibers().Resume(*this); }
 
+size_t FiberStock::Trim() {
+  const std::unique_lock unvisited(visit_mutex_, std::try_to_lock);
+  return unvisited ? depot_.Trim() : 0;
+}
+
+void FiberStock::ForEachParked(absl::FunctionRef<void(const Fiber&)> visit) {
+  const std::lock_guard visiting(visit_mutex_);
+  std::vector<const Fiber*> parked;
+  {
+    // Workers take this one to make a fiber.
+    const std::lock_guard lock(all_mutex_);
+    for (const Fiber& fiber : all_) {
+      if (Fiber::IsParked(fiber.phase_.load(std::memory_order_relaxed))) parked.push_back(&fiber);
+    }
+  }
+  for (const Fiber* fiber : parked) visit(*fiber);
+}
+
 void FiberStock::Destroy(PoolItem* item) {
   // A spare is suspended in the loop, whose frames own nothing, so there is nothing to unwind.
   auto* fiber = static_cast<Fiber*>(item);
 #if TRPC_TSAN
   __tsan_destroy_fiber(fiber->sanitizer_state_);
 #endif
+  {
+    FiberStock& stock = *fiber->stock_;
+    const std::lock_guard lock(stock.all_mutex_);
+    stock.all_.erase(stock.all_.iterator_to(*fiber));
+  }
   const StackPool::Stack stack = fiber->stack_;
   fiber->~Fiber();
   StackPool::Free(stack);
@@ -59,6 +83,9 @@ bool FiberHost::Restock() {
 #if TRPC_TSAN
     fiber->sanitizer_state_ = __tsan_create_fiber(0);
 #endif
+    fiber->stock_ = &stock_;
+    const std::lock_guard lock(stock_.all_mutex_);
+    stock_.all_.push_back(*fiber);
     spare = fiber;
   }
   spares_.Put(spare);
@@ -89,6 +116,9 @@ void FiberHost::MakeSpare(Fiber& fiber, void* host) { static_cast<FiberHost*>(ho
   constexpr ptrdiff_t kPrefetched = 512;
   for (ptrdiff_t offset = 0; offset < kPrefetched; offset += 64)
     __builtin_prefetch(static_cast<char*>(to.context_) + offset);
+  // It stops counting as parked before its stack changes.
+  to.phase_.store((to.phase_.load(std::memory_order_relaxed) + 1) & ~1U, std::memory_order_relaxed);
+  std::atomic_thread_fence(std::memory_order_release);
   Fiber& from = *running_;
   left_ = &from;
   running_ = &to;

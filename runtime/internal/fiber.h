@@ -7,11 +7,16 @@
 //
 // A fiber may be resumed only after its thread has left it, so whatever lets others do that runs after the switch.
 
+#include <absl/functional/function_ref.h>
+
 #include <array>
 #include <atomic>
+#include <boost/intrusive/list.hpp>
 #include <cstddef>
 #include <memory>
+#include <mutex>
 
+#include "trpc/runtime/clock.h"
 #include "trpc/runtime/internal/depot.h"
 #include "trpc/runtime/internal/stack_pool.h"
 #include "trpc/runtime/internal/task_locals.h"
@@ -24,6 +29,8 @@ struct transfer_t;  // NOLINT(readability-identifier-naming): Boost's name.
 
 namespace trpc::internal {
 
+class FiberStock;
+
 // A stack and what a thread needs to carry on with it. It lives at the top of that stack. As a task, it resumes.
 class Fiber final : public Task, public PoolItem {
  public:
@@ -34,9 +41,16 @@ class Fiber final : public Task, public PoolItem {
   Shift*& shift() { return shift_; }
   TraceId& trace_id() { return trace_id_; }
 
+  // For FiberCopy: when the task is about to park, and once its thread has left it. The next switch to it ends that.
+  void set_parked_at(TimePoint time) { parked_at_ = time.time_since_epoch().count(); }
+  void MarkParked() { phase_.store(phase_.load(std::memory_order_relaxed) + 1, std::memory_order_release); }
+
  private:
+  friend class FiberCopy;
   friend class FiberHost;
   friend class FiberStock;
+
+  static bool IsParked(uint32_t phase) { return phase % 2 == 1; }
 
   // The C++ runtime's record of exceptions in flight (__cxa_eh_globals), which it keeps per thread.
   struct Exceptions {
@@ -47,26 +61,36 @@ class Fiber final : public Task, public PoolItem {
   void* context_ = nullptr;
   Exceptions exceptions_;
   const char* label_ = nullptr;
+  std::atomic<uint32_t> phase_ = 0;  // Counts its parks and resumptions.
+  Duration::rep parked_at_ = 0;
   std::unique_ptr<TaskLocals> locals_;
   Shift* shift_ = nullptr;
   TraceId trace_id_;
   StackPool::Stack stack_;
+  FiberStock* stock_ = nullptr;
+  boost::intrusive::list_member_hook<> in_stock_;
   [[maybe_unused]] void* sanitizer_state_ = nullptr;
 };
 
-// The spare fibers of one runtime.
+// The fibers of one runtime.
 class FiberStock {
  public:
   explicit FiberStock(size_t stack_size) : stacks_(stack_size) {}
 
-  // Frees the fibers unused since the previous call, and returns how many.
-  size_t Trim() { return depot_.Trim(); }
+  // Frees the spares unused since the previous call, and returns how many.
+  size_t Trim();
+  // Visits those that are parked now. They may resume meanwhile, but are not freed. `visit` must not wait.
+  void ForEachParked(absl::FunctionRef<void(const Fiber&)> visit);
 
  private:
   friend class FiberHost;
   static void Destroy(PoolItem* item);
 
   StackPool stacks_;
+  std::mutex visit_mutex_;
+  std::mutex all_mutex_;
+  boost::intrusive::list<Fiber, boost::intrusive::member_hook<Fiber, decltype(Fiber::in_stock_), &Fiber::in_stock_>>
+      all_;
   Depot depot_{Destroy, 32};
 };
 

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <tuple>
 
+#include "trpc/runtime/internal/inspect/unwind.h"
 #include "trpc/runtime/internal/sanitizers.h"
 #include "trpc/runtime/internal/worker.h"
 
@@ -19,6 +20,7 @@ struct sigaction previous_action;
 void Say(std::string_view text) { std::ignore = write(STDERR_FILENO, text.data(), text.size()); }
 
 void OnFault(int signal, siginfo_t* info, void* context) {
+  AbandonUnwinding();
   Worker* worker = Worker::Current();
   if (worker != nullptr && worker->fibers().running().stack().Guards(info->si_addr)) {
     const char* label = worker->fibers().label();

@@ -29,6 +29,7 @@ void Waiter::Park() {
     return;
   }
   fiber_ = &worker->fibers().running();
+  fiber_->set_parked_at(worker->task_tick());
   resume_ = worker->MakeResumePoint();
   worker->Suspend(OnSuspended, this);
 }
@@ -48,6 +49,7 @@ bool Waiter::ParkUntil(TimePoint deadline) {
 
 void Waiter::OnSuspended(Fiber& fiber, void* waiter) {
   auto& self = *static_cast<Waiter*>(waiter);
+  fiber.MarkParked();
   if (self.state_.fetch_add(kFiberParked, std::memory_order_acq_rel) != 0) std::move(self.resume_).Post(fiber);
 }
 

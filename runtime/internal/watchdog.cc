@@ -7,7 +7,8 @@
 #include <system_error>
 #include <utility>
 
-#include "trpc/runtime/internal/backtrace.h"
+#include "trpc/runtime/internal/inspect/backtrace.h"
+#include "trpc/runtime/internal/inspect/symbols.h"
 #include "trpc/runtime/internal/pool.h"
 #include "trpc/runtime/internal/worker.h"
 
@@ -15,6 +16,9 @@ namespace trpc::internal {
 namespace {
 
 constexpr Duration kTrimPeriod = std::chrono::seconds(1);
+
+// A worker that only serves the watch starts no task, yet may be awake at every look.
+uint64_t ProgressOf(const Worker& worker) { return worker.progress() + worker.sleeps(); }
 
 }  // namespace
 
@@ -56,7 +60,7 @@ void Watchdog::Run() {
     const TimePoint now = Clock::now();
     bool dormant = true;
     for (Watched& watched : watched_) {
-      if (looks_for_stalls) LookForStall(watched, now);
+      if (looks_for_stalls && LookForStall(watched, now)) Report(watched);
       dormant &= watched.worker->state() == Worker::State::kDormant;
     }
     if (now >= next_trim) {
@@ -69,20 +73,33 @@ void Watchdog::Run() {
   }
 }
 
-void Watchdog::LookForStall(Watched& watched, TimePoint now) {
+bool Watchdog::LookForStall(Watched& watched, TimePoint now) {
+  const std::lock_guard lock(mutex_);
   Worker& worker = *watched.worker;
   const bool awake = worker.state() == Worker::State::kAwake;
-  // A worker that only serves the watch starts no task, yet may be awake at every look.
-  const uint64_t progress = worker.progress() + worker.sleeps();
-  if (!awake || progress != watched.progress || watched.since == kNever) {
+  if (const uint64_t progress = ProgressOf(worker); !awake || progress != watched.progress || watched.since == kNever) {
     watched = {.worker = &worker, .progress = progress, .since = awake ? now : kNever};
-  } else if (now - watched.since >= options_.stall_time && !std::exchange(watched.reported, true)) {
-    const char* label = worker.fibers().label();
-    options_.logger.Warning("worker {} of thread model {} has been stuck in {} for over {} ms", worker.name(),
-                            options_.name, label != nullptr ? label : "a task",
-                            (now - watched.since) / std::chrono::milliseconds(1));
-    for (const std::string& frame : BacktraceOf(worker.thread_id())) options_.logger.Warning("    {}", frame);
+    return false;
   }
+  watched.stalled = now - watched.since;
+  return watched.stalled >= options_.stall_time && !std::exchange(watched.reported, true);
+}
+
+void Watchdog::Report(const Watched& watched) const {
+  Worker& worker = *watched.worker;
+  const char* label = worker.fibers().label();
+  options_.logger.Warning("worker {} of thread model {} has been stuck in {} for over {} ms", worker.name(),
+                          options_.name, label != nullptr ? label : "a task",
+                          watched.stalled / std::chrono::milliseconds(1));
+  Symbols symbols;
+  for (void* frame : BacktraceOf(worker.thread_id()))
+    options_.logger.Warning("    {} {}", frame, symbols.NameOf(frame));
+}
+
+Duration Watchdog::TimeInTask(const Worker& worker) {
+  const std::lock_guard lock(mutex_);
+  const Watched& watched = *std::ranges::find(watched_, &worker, &Watched::worker);
+  return watched.progress == ProgressOf(worker) ? watched.stalled : Duration();
 }
 
 void Watchdog::Trim(bool dormant) {

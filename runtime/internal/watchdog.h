@@ -26,18 +26,23 @@ class Watchdog {
   void Rouse();
   void Stop();
 
-  const Logger& logger() const { return options_.logger; }
+  // How long the worker had been in its present task at the last look, or zero.
+  Duration TimeInTask(const Worker& worker);
+  const RuntimeOptions& options() const { return options_; }
 
  private:
   struct Watched {
     Worker* worker = nullptr;
     uint64_t progress = 0;
     TimePoint since = kNever;  // When it was first seen in its present task.
+    Duration stalled{};
     bool reported = false;
   };
 
   void Run();
-  void LookForStall(Watched& watched, TimePoint now);
+  // Whether it has just become worth reporting.
+  bool LookForStall(Watched& watched, TimePoint now);
+  void Report(const Watched& watched) const;
   void Trim(bool dormant);
 
   const RuntimeOptions& options_;

@@ -45,6 +45,7 @@ Worker::Worker(Group& group, size_t index, FiberStock& fibers, Watchdog& watchdo
       fibers_(fibers, group.layout().node, Loop),
       resume_target_(ResumeTarget(group, *this)),
       lanes_{Queue(group.has_thieves()), Queue(group.has_thieves()), Queue(group.has_thieves())},
+      measures_load_(watchdog.options().measures_load),
       index_(index),
       name_(has_siblings_ ? fmt::format("{}/{}", group.layout().name, index) : group.layout().name),
       watchdog_(watchdog) {}
@@ -54,7 +55,7 @@ TRPC_READS_THREAD_LOCAL Worker* Worker::Current() {
   return current_worker;
 }
 
-const Logger& Worker::logger() const { return watchdog_.logger(); }
+const Logger& Worker::logger() const { return watchdog_.options().logger; }
 
 Status Worker::Start() {
   if (!fibers_.ReserveSpare()) return {StatusCode::kResourceExhausted, "cannot map a stack; lower fiber_stack_size"};
@@ -206,6 +207,7 @@ bool Worker::TakeShared(Group& from) {
   if (from.queue().empty()) return false;
   if (std::exchange(owes_patrol_, false)) group_.AskForPatrol();
   TaskList tasks = from.queue().Pop(kSharedBatch);
+  if (&from != &group_) CountStolen(tasks.size());
   queue(Lane::kTasks).Push(tasks);
   return true;
 }

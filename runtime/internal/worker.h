@@ -65,6 +65,11 @@ class Worker final : public Executor {
   uint64_t progress() const { return progress_.load(std::memory_order_relaxed); }
   // Times it has lain down.
   uint64_t sleeps() const { return sleeps_.load(std::memory_order_relaxed); }
+  // Tasks that it has taken from other workers and from other groups.
+  uint64_t stolen() const { return stolen_.load(std::memory_order_relaxed); }
+  size_t queued() const { return lanes_[0].size() + lanes_[1].size() + lanes_[2].size() + inbox_.size(); }
+  // Zero without RuntimeOptions::measures_load.
+  Duration time_asleep() const;
   // Resume points made here, less those released here.
   int64_t holds() const { return holds_.load(std::memory_order_acquire); }
   FiberHost& fibers() { return fibers_; }
@@ -116,6 +121,7 @@ class Worker final : public Executor {
   bool StealInGroup();
   bool HelpOtherGroups();
   bool Help(Group& victim);
+  void CountStolen(size_t tasks) { stolen_.store(stolen() + tasks, std::memory_order_relaxed); }
   void Sleep();
 
   Queue& queue(Lane lane) { return lanes_[static_cast<size_t>(lane)]; }
@@ -150,6 +156,10 @@ class Worker final : public Executor {
   uint64_t progress_at_drain_ = 0;
   std::atomic<State> state_ = State::kAwake;
   std::atomic<uint64_t> sleeps_ = 0;
+  std::atomic<uint64_t> stolen_ = 0;
+  const bool measures_load_;
+  // The time it has slept. While it sleeps, less the clock's reading when it lay down, and so negative.
+  std::atomic<Duration> asleep_{};
   Sleepers::Bed bed_;
 
   const size_t index_;

@@ -15,6 +15,7 @@ bool Worker::Steal(Worker& victim, bool only_overdue) {
     TaskList tasks = victim.lanes_[lane].Steal();
     if (tasks.empty()) continue;
     stole = true;
+    CountStolen(tasks.size());
     round_left_ += tasks.size();
     lanes_[lane].Push(tasks);
   }
@@ -78,11 +79,17 @@ bool Worker::Help(Group& victim) {
   return HasBacklog() || TakeShared(victim);
 }
 
+Duration Worker::time_asleep() const {
+  const Duration asleep = asleep_.load(std::memory_order_relaxed);
+  return asleep < Duration::zero() ? asleep + CoarseNow().time_since_epoch() : asleep;
+}
+
 void Worker::Sleep() {
   // Its share of the pools goes back regularly, so that the watchdog can free what a burst left behind.
   constexpr std::chrono::seconds kDrainPeriod(1);
   bool dormant = false;
-  if (const TimePoint now = CoarseNow(); now >= next_drain_) {
+  const TimePoint now = CoarseNow();
+  if (now >= next_drain_) {
     DrainThreadPools();
     fibers_.ReturnSpares();
     dormant = std::exchange(progress_at_drain_, progress()) == progress();
@@ -101,7 +108,11 @@ void Worker::Sleep() {
     return false;
   };
   constexpr std::chrono::milliseconds kCoarseLag(20);
+  // Most sleeps are shorter than a tick of this clock, but the ticks fall on sleep and work in proportion.
+  const Duration slept = asleep_.load(std::memory_order_relaxed) - now.time_since_epoch();
+  if (measures_load_) asleep_.store(slept, std::memory_order_relaxed);
   Poller::News news = group_.sleepers().Sleep(bed_, has_work, dormant ? kNever : next_drain_ + kCoarseLag);
+  if (measures_load_) asleep_.store(slept + CoarseNow().time_since_epoch(), std::memory_order_relaxed);
   state_ = State::kAwake;
   if (dormant) watchdog_.Rouse();
   Receive(std::move(news), group_);

@@ -1,7 +1,5 @@
-#include "trpc/runtime/internal/backtrace.h"
+#include "trpc/runtime/internal/inspect/backtrace.h"
 
-#include <absl/debugging/symbolize.h>
-#include <execinfo.h>
 #include <fmt/core.h>
 #include <link.h>
 #include <sys/syscall.h>
@@ -16,9 +14,11 @@
 #include <mutex>
 #include <optional>
 #include <span>
+#include <string>
 #include <thread>
 
 #include "trpc/runtime/clock.h"
+#include "trpc/runtime/internal/inspect/unwind.h"
 
 namespace trpc::internal {
 namespace {
@@ -35,7 +35,7 @@ struct Request {
 void OnSignal(int /*signal*/) {
   const int saved_errno = errno;
   if (pid_t self = gettid(); request.wanted.compare_exchange_strong(self, 0)) {
-    request.size = backtrace(request.frames.data(), kMostFrames);
+    request.size = static_cast<int>(UnwindInterrupted(request.frames));
   }
   errno = saved_errno;
 }
@@ -43,7 +43,7 @@ void OnSignal(int /*signal*/) {
 std::vector<void*> AskThread(pid_t thread) {
   static std::mutex one_at_a_time;
   const std::lock_guard lock(one_at_a_time);
-  backtrace(request.frames.data(), 1);  // The first call loads the unwinder, which a signal handler must not do.
+  UnwindInterrupted(request.frames);  // The first walk sets the unwinder up, which a signal handler must not do.
   const int signal = SIGRTMAX - 1;
   struct sigaction action{};
   action.sa_handler = OnSignal;
@@ -56,9 +56,7 @@ std::vector<void*> AskThread(pid_t thread) {
     if (HasPassed(limit) && request.wanted.exchange(0) != 0) return {};
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
-  constexpr int kOwnFrames = 2;
-  std::vector<void*> frames(request.frames.begin() + std::min<int>(kOwnFrames, request.size),
-                            request.frames.begin() + request.size);
+  std::vector<void*> frames(request.frames.begin(), request.frames.begin() + request.size);
   return frames;
 }
 
@@ -86,7 +84,9 @@ std::vector<void*> ScanStack(void* stack_pointer, void* instruction) {
   return frames;
 }
 
-std::vector<void*> FramesOf(pid_t thread) {
+}  // namespace
+
+std::vector<void*> BacktraceOf(pid_t thread) {
   // "running", or a system call's number and six arguments, the stack pointer and the instruction pointer.
   std::ifstream file(fmt::format("/proc/self/task/{}/syscall", thread));
   const std::vector<std::string> fields{std::istream_iterator<std::string>(file), {}};
@@ -97,19 +97,6 @@ std::vector<void*> FramesOf(pid_t thread) {
     return reinterpret_cast<void*>(std::stoull(text, nullptr, 0));  // NOLINT(performance-no-int-to-ptr)
   };
   return ScanStack(pointer(fields[fields.size() - 2]), pointer(fields.back()));
-}
-
-}  // namespace
-
-std::vector<std::string> BacktraceOf(pid_t thread) {
-  std::vector<std::string> lines;
-  for (void* frame : FramesOf(thread)) {
-    std::array<char, 256> name{};
-    // A return address may be the first byte of the next function.
-    const bool named = absl::Symbolize(static_cast<char*>(frame) - 1, name.data(), name.size());
-    lines.push_back(fmt::format("{} {}", frame, named ? name.data() : "?"));
-  }
-  return lines;
 }
 
 }  // namespace trpc::internal
