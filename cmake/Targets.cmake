@@ -13,22 +13,6 @@ set(TRPC_COMMON_HEADERS
   <thread> <variant> <vector> <absl/container/flat_hash_map.h> <absl/container/inlined_vector.h>
   <absl/functional/any_invocable.h> <fmt/core.h>)
 
-# With TRPC_UNITY, compiles the sources of each folder as one file, so their private names must differ.
-function(trpc_unite target)
-  if(NOT TRPC_UNITY)
-    return()
-  endif()
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  get_target_property(sources ${target} SOURCES)
-  foreach(source IN LISTS sources)
-    cmake_path(ABSOLUTE_PATH source)
-    file(RELATIVE_PATH path "${PROJECT_SOURCE_DIR}" "${source}")
-    cmake_path(GET path PARENT_PATH folder)
-    string(MAKE_C_IDENTIFIER "${folder}" group)
-    set_property(SOURCE "${source}" PROPERTY UNITY_GROUP ${group})
-  endforeach()
-endfunction()
-
 option(TRPC_UNITY "Compile the sources of each folder as one file, which is faster from scratch" OFF)
 
 # For that, the private names of a folder's files must differ.
@@ -57,7 +41,6 @@ function(trpc_library target prefix)
   file(MAKE_DIRECTORY "${root}/${parent}")
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}" "${root}/${prefix}" SYMBOLIC)
   add_library(${target} ${ARGN})
-  trpc_unite(${target})
   trpc_unite(${target})
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${root}>")
   target_compile_features(${target} PUBLIC cxx_std_20)

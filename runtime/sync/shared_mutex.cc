@@ -7,7 +7,7 @@ namespace {
 
 using internal::WaitList;
 
-struct Locker : WaitList::Entry {
+struct WeightedLocker : WaitList::Entry {
   uint64_t weight = 0;
 };
 
@@ -18,7 +18,7 @@ bool TryAdmit(WaitList::Locked& waiters, uint64_t weight) {
 }
 
 void AdmitWaiters(WaitList::Locked& waiters) {
-  while (!waiters.empty() && TryAdmit(waiters, waiters.front<Locker>()->weight)) waiters.WakeFront();
+  while (!waiters.empty() && TryAdmit(waiters, waiters.front<WeightedLocker>()->weight)) waiters.WakeFront();
 }
 
 }  // namespace
@@ -26,7 +26,7 @@ void AdmitWaiters(WaitList::Locked& waiters) {
 bool SharedMutex::Acquire(uint64_t weight, TimePoint deadline) {
   WaitList::Locked waiters(waiters_);
   if (waiters.empty() && TryAdmit(waiters, weight)) return true;
-  Locker locker;
+  WeightedLocker locker;
   locker.weight = weight;
   if (waiters.Wait(locker, deadline)) return true;
   AdmitWaiters(waiters);  // Readers may have been waiting only for this writer.
