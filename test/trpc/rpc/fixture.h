@@ -104,9 +104,9 @@ class RawServer {
 
   Address address() const { return internal::LocalAddress(socket_); }
   void Listen(int backlog = 16) { TRPC_CHECK(listen(socket_.get(), backlog) == 0, "a raw server cannot listen"); }
-  RawPeer Accept() {
+  RawPeer Accept(const Protocol& protocol = TrpcProtocol()) {
     return {internal::Descriptor(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC)),
-            TrpcProtocol().NewServerCodec(RawPeer::kCodecOptions)};
+            protocol.NewServerCodec(RawPeer::kCodecOptions)};
   }
 
  private:
