@@ -43,7 +43,8 @@ StreamEnd::StreamEnd(ServerContext& context) : stream_(static_cast<ServerCall&>(
 
 Status StreamEnd::status() const { return stream_->status(); }
 void StreamEnd::Cancel() const { stream_->Cancel(); }
-void StreamEnd::Announce() const { stream_->Announce(); }
+Compression StreamEnd::read_compression() const { return stream_->read_compression(); }
+void StreamEnd::Announce(const Metadata& more) const { stream_->Announce(more); }
 
 bool StreamEnd::ReadInto(MessageSink sink, ReadOptions options) const { return stream_->Read(sink, options); }
 

@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "trpc/codec/format.h"
 #include "trpc/codec/metadata.h"
 #include "trpc/runtime/buffer.h"
 #include "trpc/runtime/clock.h"
@@ -65,6 +66,8 @@ class StreamEnd {
   Status status() const;
   // Fails the stream with kCancelled, unless it is over, and ends every wait on it.
   void Cancel() const;
+  // For the reader: how the message that it last read was compressed on the wire.
+  Compression read_compression() const;
 
  protected:
   explicit StreamEnd(std::shared_ptr<Stream> stream) : stream_(std::move(stream)) {}
@@ -77,7 +80,7 @@ class StreamEnd {
   bool Put(const Buffer& bytes, WriteOptions options) const;
   Future<bool> PutAsync(const google::protobuf::Message& message, WriteOptions options) const;
   Future<bool> PutAsync(const Buffer& bytes, WriteOptions options) const;
-  void Announce() const;
+  void Announce(const Metadata& more) const;
 
   std::shared_ptr<Stream> stream_;
 };
@@ -157,8 +160,9 @@ class ServerStream : public internal::TypedEnd<internal::StreamEnd, Request, Rep
   // The context must be that of a streaming method.
   explicit ServerStream(ServerContext& context) : ServerStream::TypedEnd(context) {}
 
-  // Sends the context's reply_metadata() now, rather than with the first message.
-  void SendMetadata() const { this->Announce(); }
+  // Sends the context's reply_metadata() and `more` now, rather than with the first message. Once another task may be
+  // reading or writing, only `more` is a safe way to add to them. What comes too late goes with the trailers.
+  void SendMetadata(const Metadata& more = {}) const { this->Announce(more); }
 };
 
 template <typename Request>

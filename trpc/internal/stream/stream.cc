@@ -19,6 +19,12 @@ namespace {
 constexpr size_t kMostOutgoing = size_t{64} << 10;
 // About a frame's header, so that empty messages count too.
 constexpr size_t kMessageWeight = 16;
+// The longest before a stream's own alarm first looks at its times. Most are attached by then.
+constexpr std::chrono::milliseconds kFirstLook(10);
+
+void AddAll(const Metadata& from, Metadata& to) {
+  for (const auto [key, value] : from) to.Add(key, value);
+}
 
 }  // namespace
 
@@ -26,10 +32,13 @@ constexpr size_t kMessageWeight = 16;
 class Stream::Locked {
  public:
   explicit Locked(Stream& stream) : stream_(stream) { stream_.lock_.lock(); }
+  Locked(Stream& stream, std::adopt_lock_t /*held*/) : stream_(stream) {}
   Locked(const Locked&) = delete;
   Locked& operator=(const Locked&) = delete;
   ~Locked() {
     stream_.lock_.unlock();
+    // Two waits may set it in either order, so neither may put it off for long.
+    if (alarm_ != kNever) stream_.options_.timers->Set(stream_, std::min(alarm_, After(kFirstLook)));
     if (reader_) reader_->SetValue();
     for (WaitingWrite& write : queued_) write.promise.SetValue(true);
     for (WaitingWrite& write : refused_) write.promise.SetValue(false);
@@ -47,16 +56,25 @@ class Stream::Locked {
     }
   }
   void RefuseWrites() { refused_.splice(refused_.end(), stream_.waiting_writes_); }
+  void SetAlarm(TimePoint due) {
+    stream_.alarm_used_ = true;
+    alarm_ = due;
+  }
 
  private:
   Stream& stream_;
+  TimePoint alarm_ = kNever;
   std::optional<Promise<>> reader_;
   WaitingWrites queued_;
   WaitingWrites refused_;
 };
 
-Stream::Stream(const StreamOptions& options)
-    : options_(options), write_format_(options.format), announced_(!on_server()) {}
+Stream::Stream(StreamOptions options)
+    : options_(std::move(options)), write_format_(options_.format), announced_(!on_server()) {}
+
+Stream::~Stream() {
+  if (alarm_used_) options_.timers->Cancel(*this);
+}
 
 Status Stream::status() {
   const std::lock_guard lock(lock_);
@@ -108,8 +126,10 @@ inline void Stream::Ring() {
   if (table_ != nullptr && !std::exchange(rung_, true)) table_->Ring(id_);
 }
 
-void Stream::Watch(TimePoint due) {
-  if (due < watched_) Ring();
+void Stream::Watch(Locked& locked, TimePoint due) {
+  if (due >= watched_) return;
+  if (table_ == nullptr && options_.timers != nullptr) locked.SetAlarm(due);
+  Ring();
 }
 
 // Reading.
@@ -141,7 +161,7 @@ Future<> Stream::Wait(Locked& locked, ReadOptions options, bool for_open) {
   }
   if (options.timeout || options_.read_timeout.count() > 0) {
     read_due_ = After(options.timeout.value_or(options_.read_timeout));
-    Watch(read_due_);
+    Watch(locked, read_due_);
   }
   reader_awaits_open_ = for_open;
   return reader_.emplace().GetFuture();
@@ -155,6 +175,7 @@ bool Stream::Take(MessageSink sink) {
   if (!has_taken() || aborted_.load(std::memory_order_relaxed)) return false;
   Buffer body;
   BodyFormat format{.content_type = options_.format.content_type, .compression = taken_.Pop(body)};
+  read_compression_ = format.compression;
   unreported_ += body.size();
   if (unreported_ > options_.window / 4) [[unlikely]] {
     const std::lock_guard lock(lock_);
@@ -203,14 +224,16 @@ inline Stream::Written Stream::Queue(Status serialized, Buffer& body, Compressio
     Abort(Failure(serialized.code(), wire_code::kStreamEncode, std::string(serialized.message())));
     return {};
   }
-  const std::lock_guard lock(lock_);
-  if (writes_closed_) return {};
-  if (HasRoom() && waiting_writes_.empty()) [[likely]] {
+  lock_.lock();
+  if (!writes_closed_ && HasRoom() && waiting_writes_.empty()) [[likely]] {
     Push(body, compression);
+    lock_.unlock();
     return {.queued = true};
   }
+  Locked locked(*this, std::adopt_lock);
+  if (writes_closed_) return {};
   waiting_writes_.push_back({std::move(body), compression, After(timeout), {}});
-  Watch(waiting_writes_.back().due);
+  Watch(locked, waiting_writes_.back().due);
   return {.later = waiting_writes_.back().promise.GetFuture()};
 }
 
@@ -230,9 +253,11 @@ void Stream::CloseWrites() {
   Ring();
 }
 
-void Stream::Announce() {
+void Stream::Announce(const Metadata& more) {
   const std::lock_guard lock(lock_);
+  const bool late = announced_.load(std::memory_order_relaxed);
   AnnounceLocked();
+  AddAll(more, late ? trailers_ : *announcement_);
 }
 
 void Stream::AnnounceLocked() {
@@ -248,8 +273,8 @@ Status Stream::EndHandler(Status status) {
   if (options_.peer_awaits_open) AnnounceLocked();
   // From here on the context is not touched. Metadata that is too late for the announcement goes with the trailers.
   if (announced_.exchange(true)) {
-    for (const auto [key, value] : options_.context->reply_metadata())
-      options_.context->reply_trailers().Add(key, value);
+    AddAll(options_.context->reply_metadata(), options_.context->reply_trailers());
+    AddAll(trailers_, options_.context->reply_trailers());
     options_.context->reply_metadata().Clear();
   }
   if (status.ok()) status = Status(status_).Relayed();
@@ -348,20 +373,29 @@ TimePoint Stream::NextDue() const {
 }
 
 TimePoint Stream::Expire(TimePoint now) {
-  constexpr StatusCode kLate = StatusCode::kDeadlineExceeded;
   Locked locked(*this);
-  watched_ = NextDue();
-  if (watched_ > now) return watched_;
-  if (watched_ == options_.deadline) {
+  return watched_ = ExpireLocked(locked, now);
+}
+
+TimePoint Stream::Fire(TimePoint now) {
+  Locked locked(*this);
+  return table_ == nullptr ? ExpireLocked(locked, now) : kNever;
+}
+
+TimePoint Stream::ExpireLocked(Locked& locked, TimePoint now) {
+  constexpr StatusCode kLate = StatusCode::kDeadlineExceeded;
+  const TimePoint due = NextDue();
+  if (due > now) return due;
+  if (due == options_.deadline) {
     AbortLocked(locked, Status(kLate, "the stream's deadline passed")
                             .WithWireCode(on_server() ? wire_code::kCallerDeadline : wire_code::kClientTimeout));
-  } else if (watched_ == read_due_) {
+  } else if (due == read_due_) {
     AbortLocked(locked, Failure(kLate, wire_code::kStreamReadTimeout, "no message came within the read's timeout"));
   } else {
     AbortLocked(locked,
                 Failure(kLate, wire_code::kStreamWriteTimeout, "the reader made no room within the write's timeout"));
   }
-  return watched_ = kNever;
+  return kNever;
 }
 
 }  // namespace trpc::internal

@@ -4,12 +4,14 @@
 //
 // They share a queue each way under one lock. The reader and the holder take a whole queue at a time, so only writers
 // lock for each message. A writer rings the holder only if it has not been rung since it last came, and nobody is woken
-// who is not waiting. All timeouts are kept by the connection's one alarm. Waits are ended outside the lock.
+// who is not waiting. Timeouts are kept by the connection's one alarm, and by the stream's own only while it has no
+// connection yet. Waits are ended outside the lock.
 
 #include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <list>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -17,6 +19,7 @@
 #include "trpc/internal/stream/message_queue.h"
 #include "trpc/runtime/future.h"
 #include "trpc/runtime/internal/spin_lock.h"
+#include "trpc/runtime/internal/timer_queue.h"
 #include "trpc/stream.h"
 
 namespace trpc::internal {
@@ -36,11 +39,16 @@ struct StreamOptions {
   size_t max_message_size = 0;
   std::chrono::milliseconds read_timeout{0};
   TimePoint deadline = kNever;
+  // For a stream that may be used before it is attached.
+  std::shared_ptr<TimerQueue> timers{};
 };
 
-class Stream {
+class Stream final : Alarm {
  public:
-  explicit Stream(const StreamOptions& options);
+  explicit Stream(StreamOptions options);
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  ~Stream();
 
   // For any thread.
 
@@ -65,6 +73,7 @@ class Stream {
   Future<> WhenOpen(ReadOptions options);
   // False at the end.
   bool Take(MessageSink sink);
+  Compression read_compression() const { return read_compression_; }
 
   // For writers.
 
@@ -76,8 +85,8 @@ class Stream {
   Written Write(const google::protobuf::Message& message, WriteOptions options);
   Written Write(Buffer bytes, WriteOptions options);
   void CloseWrites();
-  // Has a server's kOpen sent, once.
-  void Announce();
+  // Has a server's kOpen sent, once. If it has been, `more` goes with the trailers.
+  void Announce(const Metadata& more = {});
   // The handler has ended with `status`. Returns the stream's status, in which a failure outweighs success.
   Status EndHandler(Status status);
 
@@ -124,14 +133,17 @@ class Stream {
   BodyFormat FormatFor(WriteOptions options);
   Written Queue(Status serialized, Buffer& body, Compression compression, Duration timeout);
 
+  TimePoint Fire(TimePoint now) override;
+
   // Under the lock.
+  TimePoint ExpireLocked(Locked& locked, TimePoint now);
   bool HasRoom() const;
   void Push(Buffer& body, Compression compression);
   void AnnounceLocked();
   Future<> Wait(Locked& locked, ReadOptions options, bool for_open);
   void AbortLocked(Locked& locked, Status failure);
   void Stop(Locked& locked);
-  void Watch(TimePoint due);
+  void Watch(Locked& locked, TimePoint due);
   TimePoint NextDue() const;
   void Ring();
 
@@ -142,6 +154,7 @@ class Stream {
 
   // The reader's.
   MessageQueue taken_;
+  Compression read_compression_ = Compression::kNone;
   size_t unreported_ = 0;  // Bytes consumed that the holder has not been told of.
 
   SpinLock lock_;
@@ -152,6 +165,7 @@ class Stream {
   bool owes_close_ = false;
   bool over_ = false;
   bool reader_awaits_open_ = false;
+  bool alarm_used_ = false;
   uint32_t id_ = 0;
   StreamTable* table_ = nullptr;
   // One byte is lent until the peer's first grant, so that a client's first message need not wait for the connection.
@@ -168,7 +182,7 @@ class Stream {
   std::optional<Metadata> announcement_;
   Status status_;
   Metadata metadata_;
-  Metadata trailers_;
+  Metadata trailers_;  // On a server, the metadata that came too late for the announcement.
 };
 
 }  // namespace trpc::internal
