@@ -17,6 +17,8 @@
 #include "trpc/internal/find_entry.h"
 #include "trpc/internal/observe/exporter.h"
 #include "trpc/internal/observe/observer.h"
+#include "trpc/internal/overload/limit_filters.h"
+#include "trpc/internal/overload/memory_budget.h"
 #include "trpc/internal/server/server.h"
 #include "trpc/runtime/internal/sanitizers.h"
 #include "trpc/runtime/models/fiber.h"
@@ -74,7 +76,7 @@ struct App::State {
       const size_t instance = InstanceIndex(entry.threadmodel_instance_name);
       server = servers.insert(
           server, std::make_unique<Server>(entry, config.plugins.FindProtocol(entry.protocol), *runtimes[instance],
-                                           config.thread_models[instance].model->serializes_services()));
+                                           config.thread_models[instance].model->serializes_services(), *memory));
     }
     entries.push_back({.config = entry, .server = server->get()});
   }
@@ -97,6 +99,7 @@ struct App::State {
   Logger logger;
   std::stop_source stopping;
   std::unique_ptr<internal::TlsContexts> tls;
+  std::optional<internal::MemoryBudget> memory;
   std::unique_ptr<internal::FilterSet> filters;
   std::shared_ptr<internal::FilterHost> filter_host;
   // Shared with clients, which may outlive the App.
@@ -106,6 +109,7 @@ struct App::State {
   std::vector<std::unique_ptr<Runtime>> runtimes;
   std::vector<std::unique_ptr<Server>> servers;
   std::vector<Entry> entries;  // As config.server.services, or one default.
+  std::vector<internal::ServedMethod> methods;
 
   std::mutex stop_mutex;
   std::optional<Status> stop_result;
@@ -127,6 +131,7 @@ Result<std::unique_ptr<App>> App::Create(Config config) {
   state->config = std::move(config);
   state->logger = *std::move(logger);
   state->tls = std::make_unique<internal::TlsContexts>(state->logger);
+  state->memory.emplace(state->config.server.memory_budget);
   state->filters = std::make_unique<internal::FilterSet>(state->config, state->logger);
   if (Status status = state->filters->MakeAll(); !status.ok()) return status;
   state->observer = std::make_shared<internal::Observer>(state->config);
@@ -169,9 +174,14 @@ Status App::Serve(std::shared_ptr<Service> service, ServeOptions options) {
       entries.empty() ? size_t{0} : FindEntry(entries, "server.service", service->service_name(), options.name);
   if (!index.ok()) return index.status();
   State::Entry& entry = state_->entries[*index];
-  Status status = entry.server->Add(std::move(service), std::move(options));
-  entry.served |= status.ok();
-  return Blame(entry.config, "server.service", std::move(status));
+  auto filters = state_->filters->ChainFor(entry.config);
+  if (!filters.ok()) return std::move(filters).status();
+  if (Status status = entry.server->Add(service, std::move(options), *std::move(filters)); !status.ok()) {
+    return Blame(entry.config, "server.service", std::move(status));
+  }
+  entry.served = true;
+  for (const Method& method : service->service_methods()) state_->methods.push_back({entry.config.name, method.path});
+  return {};
 }
 
 Status App::Start() {
@@ -182,6 +192,7 @@ Status App::Start() {
     return Blame(entry.config, "server.service",
                  {StatusCode::kNotFound, "no service was given to Serve under this name"});
   }
+  if (Status status = internal::CheckLimitsApply(state_->config, state_->methods); !status.ok()) return status;
   for (const auto& server : state_->servers) {
     Status status = server->Bind(*state_->tls);
     if (status.ok()) continue;

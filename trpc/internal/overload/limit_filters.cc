@@ -1,5 +1,7 @@
 #include "trpc/internal/overload/limit_filters.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -86,18 +88,25 @@ Result<std::shared_ptr<ServerFilter>> FlowControlFactory::MakeServerFilter(const
   return limits.empty() ? nullptr : std::make_shared<LimitFilter>(limits);
 }
 
-std::vector<std::string> UnusedLimits(const OverloadConfig& config, const std::vector<ServedMethod>& methods) {
-  std::vector<std::string> unused;
-  for (const auto& limit : FlowLimits(config)) {
+Status CheckLimitsApply(const Config& config, const std::vector<ServedMethod>& methods) {
+  const auto has_it = [](const std::vector<std::string>& names) {
+    return std::ranges::count(names, "flow_control") > 0;
+  };
+  if (!has_it(config.server.filters) && std::ranges::none_of(config.server.services, has_it, &ServiceConfig::filters)) {
+    return {};
+  }
+  for (const auto& limit : FlowLimits(config.overload)) {
     const Scope& scope = limit.first;
     // A handler without a path serves methods of any name.
     const auto covered = [&scope](const ServedMethod& method) {
       return method.path.empty() || scope.Covers(method.entry, method.path);
     };
     if (std::ranges::any_of(methods, covered)) continue;
-    unused.push_back(scope.method.empty() ? scope.service : scope.service + "/" + scope.method);
+    return {StatusCode::kNotFound,
+            fmt::format("plugins.overload_control.flow_control limits \"{}{}{}\", which is not served", scope.service,
+                        scope.method.empty() ? "" : "/", scope.method)};
   }
-  return unused;
+  return {};
 }
 
 }  // namespace trpc::internal

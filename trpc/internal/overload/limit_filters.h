@@ -28,7 +28,7 @@ struct ServedMethod {
   std::string path;
 };
 
-// The limits that apply to none of `methods`, each as "service" or "service/method".
-std::vector<std::string> UnusedLimits(const OverloadConfig& config, const std::vector<ServedMethod>& methods);
+// Fails if "flow_control" is switched on and one of its limits covers none of `methods`, as after a typo.
+Status CheckLimitsApply(const Config& config, const std::vector<ServedMethod>& methods);
 
 }  // namespace trpc::internal

@@ -7,6 +7,7 @@
 
 #include "trpc/codec/wire_code.h"
 #include "trpc/http_service.h"
+#include "trpc/internal/overload/shedder.h"
 
 namespace trpc::internal {
 
@@ -21,7 +22,8 @@ Status Router::Add(Served served) {
     } else if (Status status = http_routes.AddRoute(method.path, method.shape); !status.ok()) {
       return status;
     }
-    if (!routes.try_emplace(method.path, Route{method, owned.get()}).second) {
+    const Route route{method, owned.get(), owned->sheds ? std::make_shared<Shedder>() : nullptr};
+    if (!routes.try_emplace(method.path, route).second) {
       return {StatusCode::kAlreadyExists, fmt::format("the method \"{}\" has two handlers", method.path)};
     }
   }

@@ -15,16 +15,25 @@
 
 namespace trpc::internal {
 
+class Shedder;
+template <typename Call>
+struct FilterChain;
+
 // A service as one entry serves it.
 struct Served {
   std::shared_ptr<Service> service;
   ServeOptions options;
   Dispatch dispatch = Dispatch::kConcurrent;
+  // Null if there are none.
+  std::shared_ptr<const FilterChain<IncomingCall>> filters{};
+  bool sheds = false;
 };
 
 struct Route {
   Method method;
   const Served* served = nullptr;
+  // Null unless the entry has `adaptive_limit`.
+  std::shared_ptr<Shedder> shedder{};
 };
 
 // Finds the handler for a method's name. It does not change once its server listens.

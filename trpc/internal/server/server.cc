@@ -14,15 +14,18 @@
 
 namespace trpc::internal {
 
-Server::Server(ServiceConfig config, std::shared_ptr<const Protocol> protocol, Runtime& runtime, bool serial_services)
+Server::Server(ServiceConfig config, std::shared_ptr<const Protocol> protocol, Runtime& runtime, bool serial_services,
+               MemoryBudget& memory)
     : config_(std::move(config)),
       protocol_(std::move(protocol)),
       runtime_(runtime),
       serial_services_(serial_services),
+      memory_(memory),
       dispatcher_(config_, runtime),
       connections_(runtime.polling_groups().size()) {}
 
-Status Server::Add(std::shared_ptr<Service> service, ServeOptions options) {
+Status Server::Add(std::shared_ptr<Service> service, ServeOptions options,
+                   std::shared_ptr<const FilterChain<IncomingCall>> filters) {
   if (service->service_exchanges_messages() && !protocol_->exchanges_messages()) {
     return {StatusCode::kInvalidArgument,
             fmt::format(R"(the service "{}" exchanges messages, which "protocol: {}" cannot; write "protocol: tlv")",
@@ -47,7 +50,7 @@ Status Server::Add(std::shared_ptr<Service> service, ServeOptions options) {
     return {StatusCode::kInvalidArgument, "dispatch_pin_keys needs the separate or merge thread model"};
   }
   has_hooks_ |= options.on_open || options.on_close;
-  return router_.Add({std::move(service), std::move(options), dispatch});
+  return router_.Add({std::move(service), std::move(options), dispatch, std::move(filters), config_.adaptive_limit});
 }
 
 Status Server::Bind(TlsContexts& tls) {

@@ -18,6 +18,7 @@
 
 namespace trpc::internal {
 
+class MemoryBudget;
 class ServerConnection;
 class TlsContext;
 class TlsContexts;
@@ -35,9 +36,11 @@ class Server {
   };
 
   // `serial_services` makes Dispatch::kService the default.
-  Server(ServiceConfig config, std::shared_ptr<const Protocol> protocol, Runtime& runtime, bool serial_services);
+  Server(ServiceConfig config, std::shared_ptr<const Protocol> protocol, Runtime& runtime, bool serial_services,
+         MemoryBudget& memory);
 
-  Status Add(std::shared_ptr<Service> service, ServeOptions options);
+  Status Add(std::shared_ptr<Service> service, ServeOptions options,
+             std::shared_ptr<const FilterChain<IncomingCall>> filters);
   // Takes the address, so that all of an App's servers can have theirs before any accepts.
   Status Bind(TlsContexts& tls);
   // Gives the address up again, instead of accepting.
@@ -51,6 +54,7 @@ class Server {
   const Protocol& protocol() const { return *protocol_; }
   const Router& router() const { return router_; }
   Dispatcher& dispatcher() { return dispatcher_; }
+  MemoryBudget& memory() const { return memory_; }
   const Logger& logger() const { return runtime_.options().logger; }
   // Once bound.
   const Address& address() const { return address_; }
@@ -74,6 +78,7 @@ class Server {
   const std::shared_ptr<const Protocol> protocol_;
   Runtime& runtime_;
   const bool serial_services_;
+  MemoryBudget& memory_;
   Router router_;
   Dispatcher dispatcher_;
   bool has_hooks_ = false;

@@ -25,7 +25,8 @@ void ServerCall::Recycle() {
 void ServerCall::Admit(ServerConnection& connection, const Route& route, TimePoint arrival) {
   connection_ = &connection;
   route_ = &route;
-  size_ = request_.body.size() + request_.attachment.size() + request_.text.size();
+  arrival_ = arrival;
+  size_ = sizeof *this + request_.body.size() + request_.attachment.size() + request_.text.size();
   // Nobody could be told that a one-way call was dropped, so it never is.
   if (request_.one_way) {
     deadline_ = start_by_ = kNever;
@@ -67,6 +68,9 @@ void ServerCall::Run() noexcept {
   if (status.ok() && !worker.fibers().ReserveSpare()) [[unlikely]] {
     status = Status(StatusCode::kResourceExhausted, "the server has no stack left for another handler").WithNotRun();
   }
+  if (pass_ != nullptr && status.ok()) [[unlikely]] {
+    status = EnterFilters();
+  }
   if (status.ok()) status = Parse();
   if (!status.ok()) {
     stream_ != nullptr ? EndStream(std::move(status)) : End(std::move(status));
@@ -78,12 +82,11 @@ void ServerCall::Run() noexcept {
 [[gnu::always_inline]] inline Status ServerCall::CheckStart(TimePoint coarse_now) {
   if (!request_.one_way && connection_->closed()) return {StatusCode::kCancelled, "the connection is closed"};
   if (cancellation_.requested()) return {StatusCode::kCancelled, "the caller cancelled the call"};
-  if (!HasPassed(start_by_, coarse_now)) [[likely]] {
+  // The coarse clock has not ticked since the call arrived.
+  if (coarse_now <= arrival_ && !HasPassed(start_by_, coarse_now)) [[likely]] {
     return {};
   }
-  if (HasPassed(deadline_)) return Expired();
-  return Status(StatusCode::kDeadlineExceeded, "the call waited longer than queue_timeout")
-      .WithWireCode(wire_code::kServerTimeout);
+  return CheckWait(coarse_now);
 }
 
 [[gnu::always_inline]] inline Status ServerCall::Parse() {
@@ -179,6 +182,9 @@ inline void ServerCall::Answer(Status status) {
 }
 
 void ServerCall::End(Status status) {
+  if (pass_ != nullptr || started_late_ != TimePoint()) [[unlikely]] {
+    status = Account(std::move(status));
+  }
   if (messages_ != nullptr) {
     std::exchange(messages_, nullptr)->Return(status.ok() ? message_bytes_ : Messages::kUnknownSize);
     if (inflated_ != 0) connection_->RemoveInflated(std::exchange(inflated_, 0));

@@ -13,6 +13,8 @@
 
 namespace trpc::internal {
 
+template <typename Call>
+class FilterPass;
 class Messages;
 class Stream;
 
@@ -43,12 +45,14 @@ class ServerCall final : public ServerContext, public Task, public KeyedQueue::J
 
   Frame& request() { return request_; }
   Frame& reply() { return reply_; }
-  // The bytes of input that it holds, which count against the connection's limit.
+  // The bytes that it holds, its own and of input, which count against the connection's limit.
   size_t size() const { return size_; }
   const Route& route() const { return *route_; }
   ServerConnection& server_connection() const { return *connection_; }
 
   void Admit(ServerConnection& connection, const Route& route, TimePoint arrival);
+  // After Admit, if its route has filters: runs those that never wait. After an error it must only be answered.
+  Status Screen();
   // Addresses reply() to the request. An error replaces its body and attachment.
   void ReadyReply(Status status);
 
@@ -68,14 +72,25 @@ class ServerCall final : public ServerContext, public Task, public KeyedQueue::J
   Cancellation& own_cancellation() const { return cancellation_; }
 
   // After Admit.
-  void OpenStream(TimePoint arrival, bool compresses_each_message, bool client_awaits_open);
+  void OpenStream(bool compresses_each_message, bool client_awaits_open);
   // Null for a unary call. The connection takes it away when the call comes back.
   std::shared_ptr<Stream>& stream() { return stream_; }
 
   void Run() noexcept override;
 
  private:
+  struct DeletePass {
+    void operator()(FilterPass<IncomingCall>* pass) const;
+  };
+
+  void TimeStream();
   Status CheckStart(TimePoint coarse_now);
+  // For a call that has queued, or is close to its limit.
+  Status CheckWait(TimePoint coarse_now);
+  Status EnterFilters();
+  Status LeaveFilters(Status outcome);
+  // Tells the shedder and the filters how the call ended. A filter that throws changes that.
+  Status Account(Status outcome);
   bool compressed() const { return request_.format.compression != Compression::kNone; }
   Status Parse();
   void FindKey();
@@ -93,7 +108,11 @@ class ServerCall final : public ServerContext, public Task, public KeyedQueue::J
   const Route* route_ = nullptr;
   Executor* executor_ = nullptr;
   Messages* messages_ = nullptr;
+  std::unique_ptr<FilterPass<IncomingCall>, DeletePass> pass_;
+  TimePoint arrival_;
   TimePoint start_by_;
+  // Zero unless it has queued for long enough to matter to the shedder.
+  TimePoint started_late_;
   size_t size_ = 0;
   size_t message_bytes_ = 0;
   size_t inflated_ = 0;

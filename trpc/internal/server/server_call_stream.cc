@@ -13,12 +13,17 @@
 
 namespace trpc::internal {
 
-void ServerCall::OpenStream(TimePoint arrival, bool compresses_each_message, bool client_awaits_open) {
+void ServerCall::TimeStream() {
   const ServiceConfig& config = connection_->server().config();
   // The service's `timeout` is meant for unary calls.
-  deadline_ = config.disable_request_timeout ? kNever : Limit(arrival, request_.timeout);
+  deadline_ = config.disable_request_timeout ? kNever : Limit(arrival_, request_.timeout);
   callers_deadline_ = true;
-  start_by_ = std::min(deadline_, Limit(arrival, config.queue_timeout));
+  start_by_ = std::min(deadline_, Limit(arrival_, config.queue_timeout));
+}
+
+void ServerCall::OpenStream(bool compresses_each_message, bool client_awaits_open) {
+  const ServiceConfig& config = connection_->server().config();
+  TimeStream();
   stream_ = std::allocate_shared<Stream>(PoolAllocator<Stream>(),
                                          StreamOptions{.context = this,
                                                        .shape = route_->method.shape,

@@ -17,6 +17,7 @@ namespace {
 constexpr uint32_t kMaxSerialCalls = 64;
 // Smaller replies are bounded by kMaxCalls, and spare the shared counter.
 constexpr size_t kSmallestCounted = 1024;
+constexpr std::chrono::milliseconds kInflationPoll(10);
 
 bool IsSerial(const Route& route) {
   return route.served->dispatch == Dispatch::kConnection || route.served->dispatch == Dispatch::kService;
@@ -63,13 +64,13 @@ bool ServerConnection::Hold(ServerCall& call) {
 }
 
 bool ServerConnection::HoldIfInflated(ServerCall& call) {
-  return inflated_.load(std::memory_order_relaxed) >= kMaxCallBytes && Hand(call, Outgoing::Kind::kCompressedCall, 0);
+  return !MayInflate() && Hand(call, Outgoing::Kind::kCompressedCall, 0);
 }
 
 Status ServerConnection::Push(std::string_view method, Buffer body) {
   if (!exchanges_messages_) return {StatusCode::kUnimplemented, "this protocol lets a server send only replies"};
   if (const Visit visit(*this); visit.open()) {
-    if (unsent_.load(std::memory_order_relaxed) / 2 > send_capacity_) {
+    if (unsent_.load(std::memory_order_relaxed) / 2 > send_capacity()) {
       return {StatusCode::kResourceExhausted, "the peer is not reading what was sent before"};
     }
     auto message = std::make_unique<PushedMessage>();
@@ -99,7 +100,8 @@ void ServerConnection::OnEvents(uint32_t events) {
   if (close_requested_.load(std::memory_order_acquire)) transport_.EndInput();
   outbox_.TakeAll([this](Outgoing& outgoing) { Collect(outgoing); });
   // Each of those resumed comes back through the outbox, answered or not, and so the rest get their turn.
-  if (!compressed_.empty() && inflated_.load(std::memory_order_relaxed) < kMaxCallBytes) ResumeSome(compressed_);
+  // No event says that other connections' calls have ended.
+  if (!compressed_.empty()) MayInflate() ? ResumeSome(compressed_) : transport_.AlarmBy(After(kInflationPoll));
   if (!closed()) {
     if (Status status = Exchange(events); !status.ok() || IsDone()) Close(status);
   }
@@ -108,6 +110,7 @@ void ServerConnection::OnEvents(uint32_t events) {
   if (server_.phase() != Server::Phase::kAborting && (lost_ ? ReadRest() : transport_.Linger())) return;
   lost_ = false;
   transport_.Detach();
+  if (account_ != nullptr) account_->Settle({.calls = call_bytes_}, CoarseNow());
   if (calls_ > 0 || opening_) return;
   if (visitors_ > 0) {
     transport_.AlarmBy(After(std::chrono::milliseconds(1)));
@@ -159,6 +162,12 @@ void ServerConnection::OnEvents(uint32_t events) {
   call.Recycle();
 }
 
+[[gnu::always_inline]] inline bool ServerConnection::OwesSettlement() {
+  const CodecState& codec = codec_->state();
+  const size_t held = transport_.input().size() + call_bytes_ + collected_ + codec.held_input + codec.held_output;
+  return account_ != nullptr || held >= MemoryBudget::kAllowance || server_.memory().tight() || stream_count() > 0;
+}
+
 [[gnu::always_inline]] inline Status ServerConnection::Exchange(uint32_t events) {
   if (!opened_) [[unlikely]] {
     if (Status status = Open(); !status.ok() || !opened_) return status;
@@ -168,8 +177,14 @@ void ServerConnection::OnEvents(uint32_t events) {
   }
   if (StreamTable* table = streams()) table->Serve(*codec_);
   if (Status status = Flush(); !status.ok()) return status;
+  if (OwesSettlement()) {
+    if (Status status = SettleMemory(); !status.ok()) return status;
+  }
   if (!held_.empty() || unsubmitted_ != nullptr) ResumeCalls();
-  if ((transport_.readable() || undecoded_) && MayRead()) return Read();
+  if (WantsToRead()) return Read();
+  if (transport_.readable()) [[unlikely]] {
+    if (Status status = ReadAhead(); !status.ok()) return status;
+  }
   // Reading would report a reset, but it has ended or is paused.
   return (events & kHangup) != 0 ? TakeError(transport_.socket()) : Status();
 }
@@ -198,7 +213,7 @@ void ServerConnection::ResumeCalls() {
       Submit(static_cast<ServerCall&>(*extras_->backlog.Pop()));
     }
   }
-  if (held_.empty() || (congested() && !closed())) return;
+  if (held_.empty() || (holds_calls() && !closed())) return;
   ResumeSome(held_);
   holds_others_since_ = kNever;
   if (!held_.empty()) Notify();
@@ -208,7 +223,7 @@ void ServerConnection::ResumeCalls() {
   // A large frame is read on while it is in the cache, but not for so long that other connections notice.
   constexpr int kMostReads = 8;
   bool found = undecoded_ && DecodeCalls();
-  for (int reads = 0; !found && !undecoded_ && transport_.readable() && reads < kMostReads; ++reads) {
+  for (int reads = 0; !found && !undecoded_ && transport_.readable() && may_receive() && reads < kMostReads; ++reads) {
     if (Status status = transport_.Receive(); !status.ok()) return status;
     found = DecodeCalls();
   }
@@ -218,7 +233,14 @@ void ServerConnection::ResumeCalls() {
   }
   // Refusals, and the codec's own answers.
   if (Status status = Flush(); !status.ok()) return status;
-  if ((undecoded_ || transport_.readable()) && MayRead()) Notify();
+  if (OwesSettlement()) {
+    if (Status status = SettleMemory(); !status.ok()) return status;
+  }
+  if (WantsToRead()) {
+    Notify();
+  } else if (transport_.readable()) [[unlikely]] {
+    return ReadAhead();
+  }
   return {};
 }
 
@@ -241,6 +263,7 @@ inline bool ServerConnection::DecodeCalls() {
   while (!input.empty() || (codec_->state().has_frames && !faulted_)) {
     if (!MayRead()) {
       undecoded_ = true;
+      if (arrivals_ == nullptr) arrivals_ = std::make_unique<Arrivals>(input.size(), now);
       break;
     }
     ServerCall& call = ServerCall::Take();
@@ -262,9 +285,7 @@ inline bool ServerConnection::DecodeCalls() {
       continue;
     }
     if (Status refusal = CheckAdmission(call.request()); !refusal.ok()) [[unlikely]] {
-      call.reply().kind = kind;
-      call.ReadyReply(std::move(refusal));
-      EncodeReply(call);
+      Refuse(call, std::move(refusal));
       continue;
     }
     // Only a call's own bytes are counted, so few may keep a whole block alive for a small part of it.
@@ -272,8 +293,14 @@ inline bool ServerConnection::DecodeCalls() {
       call.request().body.Compact();
       call.request().attachment.Compact();
     }
-    call.Admit(*this, *last_route_, now);
-    if (codec_->state().may_cancel || kind == Frame::Kind::kOpen) Track(call, now);
+    call.Admit(*this, *last_route_, arrivals_ == nullptr ? now : arrivals_->Find(input.size()));
+    if (last_route_->served->filters != nullptr) [[unlikely]] {
+      if (Status refusal = call.Screen(); !refusal.ok()) {
+        Refuse(call, std::move(refusal));
+        continue;
+      }
+    }
+    if (codec_->state().may_cancel || kind == Frame::Kind::kOpen) Track(call);
     ++calls_;
     call_bytes_ += call.size();
     const Dispatch dispatch = last_route_->served->dispatch;
@@ -285,6 +312,7 @@ inline bool ServerConnection::DecodeCalls() {
       Submit(call);
     }
   }
+  if (!undecoded_) arrivals_.reset();
   if (found || !codec_->state().in_head) head_due_ = kNever;
   if (StreamTable* table = streams()) table->Publish();
   if (!batch.empty()) handlers.Post(batch, Worker::Current());
@@ -308,6 +336,12 @@ inline bool ServerConnection::DecodeCalls() {
   }
   const bool plain = request.kind == Frame::Kind::kUnary && last_route_->method.shape == CallShape::kUnary;
   return plain && extras_ == nullptr ? Status() : CheckStreams(request);
+}
+
+void ServerConnection::Refuse(ServerCall& call, Status refusal) {
+  call.reply().kind = call.request().kind;
+  call.ReadyReply(std::move(refusal));
+  EncodeReply(call);
 }
 
 void ServerConnection::Submit(ServerCall& call) {

@@ -6,6 +6,7 @@
 // It stops reading while it has too many calls, too many bytes of requests, a call for a full queue, or too much
 // unsent output. Unsent output also keeps queued calls from starting, and too many inflated bytes keep compressed ones.
 // While it has streams it reads on, since the waiting calls may wait for those, and refuses calls beyond its limits.
+// The App's memory budget lowers the limits in bytes when it runs short.
 
 #include <absl/container/flat_hash_map.h>
 
@@ -17,6 +18,8 @@
 #include <string>
 
 #include "trpc/codec/codec.h"
+#include "trpc/internal/overload/arrivals.h"
+#include "trpc/internal/overload/memory_budget.h"
 #include "trpc/internal/server/dispatcher.h"
 #include "trpc/internal/server/server_call.h"
 #include "trpc/internal/stream/stream_table.h"
@@ -55,11 +58,11 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   Status Push(std::string_view method, Buffer body);
   // These give the call back. It and the connection may be gone when they return.
   void Reply(ServerCall& call);
-  bool HoldIfCongested(ServerCall& call) { return congested() && Hold(call); }
+  bool HoldIfCongested(ServerCall& call) { return holds_calls() && Hold(call); }
   bool HoldIfInflated(ServerCall& call);
   // Counts the requests that were compressed, from being inflated until being answered.
-  void AddInflated(size_t size) { inflated_.fetch_add(size, std::memory_order_relaxed); }
-  void RemoveInflated(size_t size) { inflated_.fetch_sub(size, std::memory_order_relaxed); }
+  void AddInflated(size_t size);
+  void RemoveInflated(size_t size);
 
  private:
   // Of one connection, from being read until being answered.
@@ -99,7 +102,11 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
     const bool counted_;
   };
 
-  bool congested() const { return unsent_.load(std::memory_order_relaxed) > send_capacity_; }
+  size_t send_capacity() const { return send_capacity_.load(std::memory_order_relaxed); }
+  bool congested() const { return unsent_.load(std::memory_order_relaxed) > send_capacity(); }
+  bool awaits_window() const { return awaits_window_.load(std::memory_order_relaxed); }
+  bool holds_calls() const { return congested() || awaits_window(); }
+  bool MayInflate() const;
   bool Hold(ServerCall& call);
   // Whether the outbox took it.
   bool Hand(Outgoing& outgoing, Outgoing::Kind kind, size_t counted);
@@ -116,7 +123,7 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   StreamTable* streams() const { return extras_ != nullptr ? extras_->streams.get() : nullptr; }
   uint32_t stream_count() const { return extras_ != nullptr ? extras_->stream_count : 0; }
   Status CheckStreams(const Frame& request);
-  void Track(ServerCall& call, TimePoint arrival);
+  void Track(ServerCall& call);
   void Untrack(ServerCall& call);
   // Takes a frame that starts no call.
   void Deliver(Frame& frame);
@@ -132,6 +139,16 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   Status Flush();
   void ResumeCalls();
   bool MayRead();
+  bool WantsToRead() { return (undecoded_ || (transport_.readable() && may_receive())) && MayRead(); }
+  // Whether its calls may be waiting for input, so that it has to read past its limits.
+  bool reads_on() const { return (stream_count() > 0 || awaits_window()) && !flooded_; }
+  bool may_receive() const { return account_ == nullptr || account_->may_receive(); }
+  bool takes_calls() const { return account_ == nullptr || account_->takes_calls(); }
+  bool OwesSettlement();
+  // Tells the budget what the connection holds, and takes its limits from the answer.
+  Status SettleMemory();
+  // Reads input that cannot be decoded yet, only to know when it came.
+  Status ReadAhead();
   // Other calls may be queued behind a held one.
   bool WaitsForPeer() const { return calls_ == 0 || !held_.empty(); }
   Status Read();
@@ -140,6 +157,7 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   // Whether it found any frame.
   bool DecodeCalls();
   Status CheckAdmission(const Frame& request);
+  void Refuse(ServerCall& call, Status refusal);
   void Submit(ServerCall& call);
   Status CheckTimes();
   Status TimedOut(std::string cause);
@@ -152,7 +170,9 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   Server& server_;
   Outbox<Outgoing> outbox_;
   std::atomic<size_t> unsent_ = 0;  // In the outbox, of large replies and of pushes, and in the output.
-  const size_t send_capacity_;
+  std::atomic<size_t> send_capacity_;
+  std::atomic<bool> awaits_window_ = false;  // The codec keeps back more output than its share.
+  bool flooded_ = false;                     // One-way calls have come while it takes no others.
   std::atomic<bool> closed_ = false;
   std::atomic<bool> close_requested_ = false;
   std::atomic<bool> opening_ = false;  // The open hook has not returned yet.
@@ -166,12 +186,15 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   std::atomic<uint32_t> visitors_ = 0;
   uint32_t calls_ = 0;
   uint32_t max_calls_;
+  uint32_t max_call_bytes_ = kMaxCallBytes;
   size_t call_bytes_ = 0;
   size_t collected_ = 0;  // The part of `unsent_` that stands for the output.
   const Protocol* protocol_ = nullptr;
   std::unique_ptr<Codec> codec_;
   const Route* last_route_ = nullptr;
-  ServerCall* unsubmitted_ = nullptr;  // Its queue was full.
+  ServerCall* unsubmitted_ = nullptr;       // Its queue was full.
+  std::unique_ptr<MemoryAccount> account_;  // Only while it holds more than its allowance, or memory is short.
+  std::unique_ptr<Arrivals> arrivals_;      // Only while `undecoded_`.
   TimePoint active_;
   Transport transport_;
 
@@ -196,8 +219,8 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   if (codec_->state().paused && !codec_->state().has_frames && !transport_.input().empty()) [[unlikely]] {
     return false;
   }
-  const bool has_room = (calls_ < max_calls_ && call_bytes_ < kMaxCallBytes && unsubmitted_ == nullptr) ||
-                        (stream_count() > 0 && calls_ < 2 * kMaxCalls && call_bytes_ < 2 * kMaxCallBytes);
+  const bool has_room = (calls_ < max_calls_ && call_bytes_ < max_call_bytes_ && unsubmitted_ == nullptr) ||
+                        (reads_on() && calls_ < 2 * kMaxCalls && call_bytes_ < 2 * kMaxCallBytes);
   return has_room && !congested() && !opening_.load(std::memory_order_acquire);
 }
 

@@ -168,6 +168,8 @@ void ServerConnection::Finish() {
   transport_.Close();
   codec_.reset();
   extras_.reset();
+  account_.reset();
+  arrivals_.reset();
   queues_.handlers.reset();
   queues_.finding_keys.reset();
   const std::shared_ptr<ServerConnection> self = std::move(self_);

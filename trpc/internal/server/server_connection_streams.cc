@@ -23,8 +23,17 @@ Status ServerConnection::CheckStreams(const Frame& request) {
                                                           request.method.substr(0, kLongestQuote), opens ? "not " : ""))
         .WithWireCode(wire_code::kNoMethod);
   }
-  // Such a call is read only because the streams must be.
-  if (stream_count() > 0 && (calls_ >= kMaxCalls || call_bytes_ >= kMaxCallBytes) && !request.one_way) {
+  if (!takes_calls()) {
+    // A one-way call cannot be refused, so its sender is slowed instead.
+    flooded_ |= request.one_way;
+    if (!request.one_way) {
+      return Status(StatusCode::kResourceExhausted, "the server is short of memory")
+          .WithWireCode(wire_code::kServerOverload)
+          .WithNotRun();
+    }
+  }
+  // Such a call is read only because the streams or their windows must be.
+  if (reads_on() && (calls_ >= kMaxCalls || call_bytes_ >= kMaxCallBytes) && !request.one_way) {
     return Status(StatusCode::kResourceExhausted, "the connection has too many calls waiting").WithNotRun();
   }
   if (!opens) return {};
@@ -36,12 +45,12 @@ Status ServerConnection::CheckStreams(const Frame& request) {
   return {};
 }
 
-void ServerConnection::Track(ServerCall& call, TimePoint arrival) {
+void ServerConnection::Track(ServerCall& call) {
   if (call.request().one_way) return;
   Extras& extras = this->extras();
   call.set_cancellable(extras.cancellable.try_emplace(call.request().id, &call).second);
   if (call.request().kind != Frame::Kind::kOpen) return;
-  call.OpenStream(arrival, protocol_->compresses_each_message(), codec_->state().client_awaits_open);
+  call.OpenStream(protocol_->compresses_each_message(), codec_->state().client_awaits_open);
   if (extras.streams == nullptr)
     extras.streams = std::make_unique<StreamTable>(transport_, static_cast<StreamOwner&>(*this));
   extras.streams->Add(*call.stream(), call.request());

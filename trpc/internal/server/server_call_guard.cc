@@ -1,0 +1,68 @@
+// What stands between a call and its handler: filters, and the shedding of calls that have queued for too long. A call
+// that has no filters and starts at once never comes here.
+
+#include <utility>
+
+#include "trpc/codec/wire_code.h"
+#include "trpc/internal/filter/chain.h"
+#include "trpc/internal/overload/shedder.h"
+#include "trpc/internal/server/server.h"
+#include "trpc/internal/server/server_call.h"
+#include "trpc/internal/server/server_connection.h"
+
+namespace trpc::internal {
+
+void ServerCall::DeletePass::operator()(FilterPass<IncomingCall>* pass) const { delete pass; }
+
+Status ServerCall::Screen() {
+  // So that the filters see the deadline that the handler will.
+  if (request_.kind == Frame::Kind::kOpen) TimeStream();
+  const FilterChain<IncomingCall>& chain = *route_->served->filters;
+  pass_.reset(new FilterPass<IncomingCall>(
+      chain, {.entry = chain.entry, .shape = route_->method.shape, .context = *this, .metadata = request_.metadata}));
+  Status status = pass_->EnterImmediate();
+  return status.ok() ? Status() : LeaveFilters(std::move(status));
+}
+
+Status ServerCall::EnterFilters() {
+  if (pass_->entered()) return {};
+  Status status = pass_->Enter();
+  return status.ok() && HasPassed(deadline_) ? Expired() : std::move(status);
+}
+
+Status ServerCall::LeaveFilters(Status outcome) { return std::exchange(pass_, nullptr)->Leave(std::move(outcome)); }
+
+Status ServerCall::CheckWait(TimePoint coarse_now) {
+  if (start_by_ == kNever) return {};
+  Shedder* const shedder = route_->shedder.get();
+  const Duration patience = start_by_ - arrival_;
+  if (HasPassed(start_by_, coarse_now)) {
+    if (shedder != nullptr) shedder->NoteLoss(patience, Clock::now());
+    if (HasPassed(deadline_)) return Expired();
+    return Status(StatusCode::kDeadlineExceeded, "the call waited longer than queue_timeout")
+        .WithWireCode(wire_code::kServerTimeout);
+  }
+  if (shedder == nullptr || coarse_now - arrival_ < Shedder::Exempt(patience)) return {};
+  const TimePoint now = Clock::now();
+  if (shedder->Refuses(arrival_, patience, now)) {
+    return Status(StatusCode::kResourceExhausted, "the server is overloaded")
+        .WithWireCode(wire_code::kServerOverload)
+        .WithNotRun();
+  }
+  // How long a stream lasts says nothing of how soon it has to start.
+  if (stream_ == nullptr) started_late_ = now;
+  return {};
+}
+
+Status ServerCall::Account(Status outcome) {
+  if (const TimePoint started = std::exchange(started_late_, {}); started != TimePoint()) {
+    const TimePoint now = Clock::now();
+    // The shedder takes the cost off the time that a call may queue, which is wrong for a call with time to spare
+    // after queue_timeout, or one that a filter or the parser turned away.
+    if (start_by_ == deadline_ && (outcome.ok() || now >= deadline_)) route_->shedder->NoteCost(now - started);
+    if (now >= deadline_) route_->shedder->NoteLoss(start_by_ - arrival_, now);
+  }
+  return pass_ != nullptr ? LeaveFilters(std::move(outcome)) : std::move(outcome);
+}
+
+}  // namespace trpc::internal
