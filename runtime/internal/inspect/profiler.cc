@@ -61,7 +61,7 @@ std::atomic<int> in_handler = 0;
 // Not SIGPROF, which is left to the application's own profiler.
 int SampleSignal() { return SIGRTMAX - 2; }
 
-void OnSignal(int /*signal*/, siginfo_t* info, void* /*context*/) {
+void TakeSample(int /*signal*/, siginfo_t* info, void* /*context*/) {
   const int saved_errno = errno;
   ++in_handler;
   Profiler::Recording* recording = current;
@@ -119,7 +119,7 @@ Result<std::unique_ptr<Profiler>> Profiler::Start(Duration length) {
   UnwindInterrupted(unused);
   // It stays installed, since a signal may still be on its way after the timers have gone.
   struct sigaction action{};
-  action.sa_sigaction = OnSignal;
+  action.sa_sigaction = TakeSample;
   action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
   sigaction(SampleSignal(), &action, nullptr);
   for (const std::filesystem::path& thread : threads) {

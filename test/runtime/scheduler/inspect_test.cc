@@ -26,7 +26,7 @@ using internal::Profiler;
 using internal::WaitingTasks;
 using internal::WorkerReport;
 
-void Label(const char* label) { internal::Worker::Current()->fibers().set_label(label); }
+void SetLabel(const char* label) { internal::Worker::Current()->fibers().set_label(label); }
 
 ptrdiff_t CountFrames(const std::vector<void*>& frames, std::string_view function) {
   static internal::Symbols symbols;
@@ -63,7 +63,7 @@ TEST_P(InspectTest, WaitingTasksAreGroupedByLabelAndStack) {
   const auto runtime = StartRuntime();
   for (int task = 0; task < 8; ++task) {
     PostTo(*runtime, [&gate, task] {
-      Label(task < 5 ? "five" : "three");
+      SetLabel(task < 5 ? "five" : "three");
       const TraceScope trace({.high = 1, .low = 2});
       WaitAtDepth(task < 5 ? 2 : 7, gate);
     });
@@ -94,7 +94,7 @@ TEST_P(InspectTest, TasksThatKeepSwitchingShowOnlyWholeStacks) {
   for (size_t side = 0; side < 2; ++side) {
     PostTo(*runtime, [&, side] {
       if (side == 1) batons[1].acquire();
-      Label("passing");
+      SetLabel("passing");
       while (!stop) PassBaton(batons[side], batons[1 - side]);
       batons[1 - side].release();
     });
@@ -117,7 +117,7 @@ TEST(WorkerReportTest, ShowsAStuckWorkerItsQueueAndThenItsSleep) {
   const auto report = [&] { return Inspector(*runtime).Workers().at(0); };
   std::unique_lock lock(mutex);
   PostTo(*runtime, [&] {
-    Label("locking");
+    SetLabel("locking");
     for (int task = 0; task < 3; ++task) PostTo(*runtime, [] {});
     const std::lock_guard stuck(mutex);
   });
@@ -152,7 +152,7 @@ TEST(ProfilerTest, SharesCpuTimeAmongTasksAndWakesNoSleeper) {
   EXPECT_EQ(Profiler::Start(1s).status().code(), StatusCode::kFailedPrecondition);
   PostTo(runtime->thread(0), [] { EXPECT_EQ(usleep(300'000), 0); });
   RunOn(runtime->thread(1), [] {
-    Label("burning");
+    SetLabel("burning");
     BurnCpu(300ms);
   });
   const internal::CpuProfile profile = profiler->Finish();

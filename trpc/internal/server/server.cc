@@ -99,9 +99,10 @@ void Server::OnAccept(Descriptor socket, Address peer) {
   for (size_t index = 0; index < connections_.size(); ++index) {
     if (connections_[index].size() < connections_[place].size()) place = index;
   }
+  const Accepted accepted{CoarseNow(), socket.get()};
   auto connection = std::make_shared<ServerConnection>(*this, *runtime_.polling_groups()[place], ++last_id_,
                                                        std::move(socket), std::move(peer));
-  connections_[place].insert(connection.get());
+  connections_[place].emplace(connection.get(), accepted);
   ++connection_count_;
   lock.unlock();
   connection->Start();
@@ -130,7 +131,7 @@ void Server::Enter(Phase phase) {
   }
   const std::lock_guard lock(mutex_);
   for (const auto& group : connections_) {
-    for (ServerConnection* connection : group) connection->Notify();
+    for (const auto& [connection, accepted] : group) connection->Notify();
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <absl/container/flat_hash_set.h>
+#include <absl/container/flat_hash_map.h>
 
 #include <atomic>
 #include <condition_variable>
@@ -22,6 +22,7 @@ class MemoryBudget;
 class ServerConnection;
 class TlsContext;
 class TlsContexts;
+struct ConnectionsReport;
 
 // One `server.service` entry: its listener, its services and its connections. It must be kept until its runtime is
 // idle.
@@ -50,11 +51,15 @@ class Server {
   // Whether the listener and every connection were closed, with their handlers and hooks ended, by `deadline`.
   bool WaitUntilEmpty(TimePoint deadline);
 
+  // For any thread. It waits for no worker.
+  ConnectionsReport ReportConnections(size_t most) const;
+
   const ServiceConfig& config() const { return config_; }
   const Protocol& protocol() const { return *protocol_; }
   const Router& router() const { return router_; }
   Dispatcher& dispatcher() { return dispatcher_; }
   MemoryBudget& memory() const { return memory_; }
+  const Runtime& runtime() const { return runtime_; }
   const Logger& logger() const { return runtime_.options().logger; }
   // Once bound.
   const Address& address() const { return address_; }
@@ -72,6 +77,11 @@ class Server {
   void Forget(ServerConnection& connection);
 
  private:
+  struct Accepted {
+    TimePoint time;
+    int socket;  // The connection owns it, and may have closed it.
+  };
+
   void OnAccept(Descriptor socket, Address peer);
 
   const ServiceConfig config_;
@@ -89,10 +99,10 @@ class Server {
   TimePoint close_by_;
   std::atomic<Phase> phase_ = Phase::kServing;
 
-  alignas(64) std::mutex mutex_;
+  alignas(64) mutable std::mutex mutex_;
   std::condition_variable emptied_;
   // By the index of their group among those that poll.
-  std::vector<absl::flat_hash_set<ServerConnection*>> connections_;
+  std::vector<absl::flat_hash_map<ServerConnection*, Accepted>> connections_;
   size_t connection_count_ = 0;
   bool accepting_ = false;
   uint64_t last_id_ = 0;

@@ -22,6 +22,7 @@
 #include "trpc/internal/overload/memory_budget.h"
 #include "trpc/internal/server/dispatcher.h"
 #include "trpc/internal/server/server_call.h"
+#include "trpc/internal/server/shown.h"
 #include "trpc/internal/stream/stream_table.h"
 #include "trpc/runtime/net/address.h"
 #include "trpc/runtime/net/internal/outbox.h"
@@ -51,6 +52,9 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   const TlsInfo* tls() const { return transport_.tls_info(); }
   std::any& application_state() { return application_state_; }
   std::stop_token cancellation() const { return cancellation_.get_token(); }
+  bool opened() const { return opened_; }
+  uint32_t calls() const { return calls_; }
+  size_t unsent() const { return unsent_.load(std::memory_order_relaxed); }
   bool closed() const { return closed_.load(); }
 
   void Notify() const { transport_.slot().Notify(kNotice, Lane::kOutput); }
@@ -179,12 +183,12 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   bool undecoded_ = false;             // A limit stopped the decoding, so the input may hold whole frames.
   bool lost_ = false;                  // Closed by a network error, with input still to read.
   bool faulted_ = false;               // The codec has refused the input, and is asked for no more frames.
-  bool opened_ = false;
+  std::atomic<bool> opened_ = false;
   bool told_drain_ = false;
   bool told_end_ = false;
   const bool exchanges_messages_;
   std::atomic<uint32_t> visitors_ = 0;
-  uint32_t calls_ = 0;
+  Shown<uint32_t> calls_;
   uint32_t max_calls_;
   uint32_t max_call_bytes_ = kMaxCallBytes;
   size_t call_bytes_ = 0;
