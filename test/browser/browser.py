@@ -73,6 +73,10 @@ class Browser:
         (element,) = self._find(selector).values()
         self._post(f"element/{element}/click")
 
+    def type(self, selector: str, text: str) -> None:
+        (element,) = self._find(selector).values()
+        self._post(f"element/{element}/value", text=text)
+
     def hover(self, selector: str) -> None:
         move = {"type": "pointerMove", "origin": self._find(selector), "x": 0, "y": 0}
         self._post("actions", actions=[{"type": "pointer", "id": "mouse", "actions": [move]}])

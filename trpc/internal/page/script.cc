@@ -79,7 +79,8 @@ function makeAxis(options, values, start, end) {
 //   x, y    {label, format, log, min, max, ticks}, all optional
 //   rules   [{y, label}]: dashed levels, such as a goal
 //   dots    whether to mark every point
-function chart({series, x = {}, y = {}, rules = [], dots = false, width = 540, height = 270}) {
+//   title   for screen readers, in place of the labels
+function chart({series, x = {}, y = {}, rules = [], dots = false, title, width = 540, height = 270}) {
   const [left, right, top, bottom] = [62, width - 22, 24, height - 40];
   const drawable = point => point != null && point[1] != null && !(y.log && point[1] <= 0) && !(x.log && point[0] <= 0);
   const points = series.flatMap(line => line.points.filter(drawable));
@@ -120,7 +121,7 @@ function chart({series, x = {}, y = {}, rules = [], dots = false, width = 540, h
   };
 
   return el("div", {class: "chart"},
-    svgEl("svg", {viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${y.label ?? ""} by ${x.label ?? ""}`,
+    svgEl("svg", {viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": title ?? `${y.label} by ${x.label}`,
                   pointermove: hover, pointerleave: () => show(false)},
       up.ticks.map(tick => [level(tick, "gridline"), text(left - 8, up.at(tick) + 4, "end", up.format(tick))]),
       across.ticks.map(tick => text(across.at(tick), bottom + 17, "middle", across.format(tick))),
