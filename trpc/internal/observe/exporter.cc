@@ -30,7 +30,7 @@ std::map<std::string, std::string> ResourceOf(const Config& config) {
 }
 
 // From half of `pause` to all of it, so that processes that lost a collector together do not return together.
-Duration Jittered(Duration pause) { return pause - pause / 2 / 256 * (ObservingThread::Current().Random() % 256); }
+Duration SpreadOut(Duration pause) { return pause - pause / 2 / 256 * (ObservingThread::Current().Random() % 256); }
 
 }  // namespace
 
@@ -77,7 +77,7 @@ void Exporter::Export(const SpanQueue::Batch& batch) {
       return;
     }
     Complain(Quote(outcome.status.message()));
-    const Duration pause = std::max<Duration>(Jittered(backoff), outcome.retry_after);
+    const Duration pause = std::max<Duration>(SpreadOut(backoff), outcome.retry_after);
     if (!outcome.retryable || last_try || After(pause) > retry_until) break;
     last_try = queue_.WaitForClose(pause);
   }

@@ -20,14 +20,14 @@ using prometheus::ClientMetric;
 using prometheus::MetricType;
 using Labels = std::vector<ClientMetric::Label>;
 
-Labels With(Labels labels, std::string_view name, std::string_view value) {
+Labels WithLabel(Labels labels, std::string_view name, std::string_view value) {
   labels.push_back({std::string(name), std::string(value)});
   return labels;
 }
 
-class Page {
+class MetricsPage {
  public:
-  explicit Page(const MetricsConfig& config) {
+  explicit MetricsPage(const MetricsConfig& config) {
     constexpr size_t kLongestValue = 1024;
     for (const auto& [name, value] : config.const_labels) constant_.push_back({name, CleanText(value, kLongestValue)});
   }
@@ -72,7 +72,7 @@ class Page {
 // The families of the servers, or of the clients.
 class SideWriter {
  public:
-  SideWriter(Page& page, const MetricsSnapshot& snapshot, CallSide side) : page_(page), side_(side) {
+  SideWriter(MetricsPage& page, const MetricsSnapshot& snapshot, CallSide side) : page_(page), side_(side) {
     for (const ServiceSnapshot& service : snapshot.services) {
       if (service.side != side) continue;
       const Labels labels = {{"service", service.name}, {"protocol", service.protocol}};
@@ -80,7 +80,7 @@ class SideWriter {
       for (const MethodSnapshot& method : service.methods) {
         const bool unused = method.calls() + method.in_flight == 0;
         if (unused && (side == CallSide::kClient || method.method == kOtherLabel)) continue;
-        methods_.emplace_back(With(labels, "method", method.method), &method);
+        methods_.emplace_back(WithLabel(labels, "method", method.method), &method);
       }
     }
   }
@@ -90,7 +90,7 @@ class SideWriter {
     for (const auto& [labels, method] : methods_) {
       for (size_t code = 0; code < kStatusCodeCount; ++code) {
         if (code > 0 && method->by_code[code] == 0) continue;
-        page_.Add(With(labels, "code", StatusCodeName(static_cast<StatusCode>(code))), method->by_code[code]);
+        page_.Add(WithLabel(labels, "code", StatusCodeName(static_cast<StatusCode>(code))), method->by_code[code]);
       }
     }
     Begin(MetricType::Gauge, "calls_in_flight", "Calls and streams that have begun and not ended.");
@@ -116,7 +116,7 @@ class SideWriter {
     Begin(MetricType::Counter, "refusals_total", "Connections and calls turned away before any handler ran.");
     for (const auto& [labels, service] : services_) {
       for (size_t cause = 0; cause < kRefusalCount; ++cause) {
-        page_.Add(With(labels, "cause", RefusalName(static_cast<Refusal>(cause))), service->refusals[cause]);
+        page_.Add(WithLabel(labels, "cause", RefusalName(static_cast<Refusal>(cause))), service->refusals[cause]);
       }
     }
   }
@@ -126,20 +126,20 @@ class SideWriter {
     page_.Begin(type, fmt::format("trpc_{}_{}", CallSideName(side_), name), std::move(help));
   }
 
-  Page& page_;
+  MetricsPage& page_;
   const CallSide side_;
   std::vector<std::pair<Labels, const ServiceSnapshot*>> services_;
   std::vector<std::pair<Labels, const MethodSnapshot*>> methods_;
 };
 
-void WriteSpans(Page& page, const SpanCounts& spans) {
+void WriteSpans(MetricsPage& page, const SpanCounts& spans) {
   page.Begin(MetricType::Counter, "trpc_spans_total", "Recorded spans, by what became of them.");
   page.Add({{"outcome", "exported"}}, spans.exported);
   page.Add({{"outcome", "dropped"}}, spans.dropped);
   page.Add({{"outcome", "failed"}}, spans.failed);
 }
 
-void WriteFamily(Page& page, const UserFamily& family) {
+void WriteFamily(MetricsPage& page, const UserFamily& family) {
   constexpr std::array kTypes = {MetricType::Counter, MetricType::Gauge, MetricType::Histogram};
   const MetricOptions& options = family.options();
   page.Begin(kTypes.at(static_cast<size_t>(family.kind())), options.name, options.help);
@@ -162,12 +162,13 @@ std::string Expose(const Observer& observer) {
   const MetricsSnapshot snapshot = observer.Snapshot();
   std::vector<double> bounds = observer.config().histogram_module_cfg;
   for (double& bound : bounds) bound /= 1000;
-  Page page(observer.config());
+  MetricsPage page(observer.config());
   for (const CallSide side : {CallSide::kServer, CallSide::kClient}) {
     SideWriter writer(page, snapshot, side);
     writer.WriteCalls(bounds);
+    if (side == CallSide::kClient) continue;
     writer.WriteConnections();
-    if (side == CallSide::kServer) writer.WriteRefusals();
+    writer.WriteRefusals();
   }
   if (observer.tracer() != nullptr) WriteSpans(page, snapshot.spans);
   for (const UserFamily* family : observer.families()) WriteFamily(page, *family);

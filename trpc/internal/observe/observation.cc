@@ -1,10 +1,15 @@
 #include "trpc/internal/observe/observation.h"
 
 #include <absl/strings/numbers.h>
+#include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <string>
+#include <utility>
 
+#include "trpc/codec/grpc/protocol.h"
+#include "trpc/codec/http/internal/headers.h"
 #include "trpc/codec/wire_code.h"
 #include "trpc/internal/observe/clean_text.h"
 #include "trpc/internal/observe/recent_calls.h"
@@ -17,7 +22,31 @@
 namespace trpc::internal {
 namespace {
 
-Refusal CauseOf(const Status& status) {
+// A plain HTTP response is a success to its handler and its caller whatever its status, but not to whoever watches.
+Status ObservedStatusOf(const Frame& reply) {
+  using enum StatusCode;
+  constexpr std::array<std::pair<int, StatusCode>, 7> kCodes = {{{401, kUnauthenticated},
+                                                                 {403, kPermissionDenied},
+                                                                 {404, kNotFound},
+                                                                 {429, kResourceExhausted},
+                                                                 {501, kUnimplemented},
+                                                                 {503, kUnavailable},
+                                                                 {504, kDeadlineExceeded}}};
+  const int http_status = ParseDecimal<int>(reply.metadata.Find(kStatusKey).value_or("")).value_or(0);
+  if (!reply.status.ok() || http_status < 400) return reply.status;
+  const auto* known = std::ranges::find(kCodes, http_status, &std::pair<int, StatusCode>::first);
+  const StatusCode otherwise = http_status < 500 ? kInvalidArgument : kInternal;
+  return {known != kCodes.end() ? known->second : otherwise, fmt::format("HTTP status {}", http_status)};
+}
+
+// The configured protocol, or what `auto` has found.
+std::string_view SystemOf(std::string_view configured, const Protocol* spoken) {
+  if (configured != "auto" || spoken == nullptr) return configured;
+  if (spoken->serves_http_routes()) return "http";
+  return dynamic_cast<const GrpcProtocol*>(spoken) != nullptr ? "grpc" : "trpc";
+}
+
+Refusal RefusalOf(const Status& status) {
   if (status.wire_code() == wire_code::kServerRateLimited) return Refusal::kRateLimited;
   if (status.wire_code() == wire_code::kServerOverload) return Refusal::kOverloaded;
   if (status.wire_code() == wire_code::kServerDecode) return Refusal::kBadInput;
@@ -111,23 +140,23 @@ void Observation::BeginClientCall(MethodObserver& method, Metadata& request, Tim
 
 void Observation::End(const Ending& ending, TimePoint now) {
   const bool slow = now - start_ >= method_->instruments().slow_time && !ending.stream;
-  if (slow || !ending.status.ok() || span_.recording()) [[unlikely]] {
-    Report(ending, std::max(now, start_), slow);
-  }
-  method_->CountEnd(ending.status.code(), now - start_);
+  const bool plain = !slow && ending.reply.status.ok() && ending.reply.metadata.empty() && !span_.recording();
+  method_->CountEnd(plain ? StatusCode::kOk : Report(ending, std::max(now, start_), slow), now - start_);
   method_ = nullptr;
   span_ = {};
 }
 
-[[gnu::noinline]] void Observation::Report(const Ending& ending, TimePoint now, bool slow) const {
+[[gnu::noinline]] StatusCode Observation::Report(const Ending& ending, TimePoint now, bool slow) const {
   ServiceObserver& service = method_->service();
-  const bool failed = !ending.status.ok();
-  if (failed && !handled_ && service.side() == CallSide::kServer) service.CountRefusal(CauseOf(ending.status));
-  if ((slow || failed) && method_->MayKeep(slow, now)) Keep(ending, now, slow);
-  if (span_.recording()) EndSpan(ending, now);
+  const Status status = ObservedStatusOf(ending.reply);
+  const bool failed = !status.ok();
+  if (failed && !handled_ && service.side() == CallSide::kServer) service.CountRefusal(RefusalOf(status));
+  if ((slow || failed) && method_->MayKeep(slow, now)) Keep(ending, status, now, slow);
+  if (span_.recording()) EndSpan(ending, status, now);
+  return status.code();
 }
 
-void Observation::Keep(const Ending& ending, TimePoint now, bool slow) const {
+void Observation::Keep(const Ending& ending, const Status& status, TimePoint now, bool slow) const {
   constexpr size_t kLongest = 256;
   const ServiceObserver& service = method_->service();
   const std::string peer = ending.peer != nullptr ? ending.peer->ToString() : std::string(ending.target);
@@ -138,26 +167,26 @@ void Observation::Keep(const Ending& ending, TimePoint now, bool slow) const {
                                      .end_time = std::chrono::system_clock::now(),
                                      .duration = now - start_,
                                      .slow = slow,
-                                     .code = ending.status.code(),
-                                     .app_code = ending.status.app_code(),
-                                     .message = CleanText(ending.status.message(), kLongest),
+                                     .code = status.code(),
+                                     .app_code = status.app_code(),
+                                     .message = CleanText(status.message(), kLongest),
                                      .trace_id = span_.trace_id(),
                                      .sampled = span_.context().sampled()});
 }
 
-void Observation::EndSpan(const Ending& ending, TimePoint now) const {
+void Observation::EndSpan(const Ending& ending, const Status& status, TimePoint now) const {
   const ServiceObserver& service = method_->service();
   const bool server = service.side() == CallSide::kServer;
-  const Status& status = ending.status;
+  const std::string_view system = SystemOf(service.protocol(), ending.protocol);
   const std::string_view method = WithoutSlash(method_->path());
   const std::string_view code = StatusCodeName(status.code());
   SpanRecord& record = *RecordOf(span_);
   otlp::SpanFields& span = record.fields();
   span.kind = server ? otlp::SpanKind::kServer : otlp::SpanKind::kClient;
-  span.name = method == kOtherLabel ? service.protocol() : method;
+  span.name = method == kOtherLabel ? system : method;
 
   Attributes attributes(span.attributes);
-  attributes.Set("rpc.system.name", std::string_view(service.protocol()));
+  attributes.Set("rpc.system.name", system);
   attributes.Set("rpc.method", method);
   if (method == kOtherLabel) attributes.Set("rpc.method_original", WithoutSlash(ending.method));
   attributes.Set("rpc.status_code", code);

@@ -1,15 +1,15 @@
 #pragma once
 
 #include <string_view>
-#include <utility>
 
-#include "trpc/codec/metadata.h"
+#include "trpc/codec/frame.h"
 #include "trpc/runtime/clock.h"
 #include "trpc/runtime/status.h"
 #include "trpc/span.h"
 
 namespace trpc {
 class Address;
+class Protocol;
 }  // namespace trpc
 
 namespace trpc::internal {
@@ -18,15 +18,16 @@ class MethodObserver;
 
 // How a call ended.
 struct Ending {
-  const Status& status;
+  const Frame& reply;
   // As the caller wrote it.
   std::string_view method;
-  // Null if a client reached none.
-  const Address* peer = nullptr;
-  // A client's target.
-  std::string_view target{};
   // A stream is long by nature, and so never slow.
   bool stream = false;
+  // On a server: who called, and in which protocol.
+  const Address* peer = nullptr;
+  const Protocol* protocol = nullptr;
+  // On a client.
+  std::string_view target{};
 };
 
 // The part of a call that counts it and traces it. It is begun and ended once each, and is then ready for another call.
@@ -42,15 +43,15 @@ class Observation {
   void End(const Ending& ending, TimePoint now);
 
  private:
-  // For the few that failed, were slow or are sampled.
-  void Report(const Ending& ending, TimePoint now, bool slow) const;
-  void Keep(const Ending& ending, TimePoint now, bool slow) const;
-  void EndSpan(const Ending& ending, TimePoint now) const;
+  // For the few that may have failed, were slow or are sampled. Returns the code to count.
+  StatusCode Report(const Ending& ending, TimePoint now, bool slow) const;
+  void Keep(const Ending& ending, const Status& status, TimePoint now, bool slow) const;
+  void EndSpan(const Ending& ending, const Status& status, TimePoint now) const;
 
   MethodObserver* method_ = nullptr;
-  TimePoint start_;
-  Span span_;
   bool handled_ = false;
+  Span span_;
+  TimePoint start_;
 };
 
 }  // namespace trpc::internal

@@ -21,7 +21,7 @@ bool IsLinkedMethod(std::string_view path) {
 }
 
 // Threads' counts are read one after another, so an end may be seen without its start.
-uint64_t Open(uint64_t started, uint64_t ended) { return started - std::min(started, ended); }
+uint64_t StillOpen(uint64_t started, uint64_t ended) { return started - std::min(started, ended); }
 
 }  // namespace
 
@@ -37,7 +37,7 @@ MethodSnapshot MethodObserver::Snapshot() const {
   std::copy_n(&sums[kByCode], kStatusCodeCount, snapshot.by_code.begin());
   std::copy_n(&sums[kFine], LatencyDistribution::kBuckets, snapshot.latency.counts.begin());
   snapshot.configured_buckets.assign(sums.begin() + kConfigured, sums.end());
-  snapshot.in_flight = Open(sums[kStarted], snapshot.calls());
+  snapshot.in_flight = StillOpen(sums[kStarted], snapshot.calls());
   return snapshot;
 }
 
@@ -83,7 +83,7 @@ ServiceSnapshot ServiceObserver::Snapshot() const {
   ServiceSnapshot snapshot{.side = side_,
                            .name = name_,
                            .protocol = protocol_,
-                           .open_connections = Open(sums[kOpened], sums[kClosed]),
+                           .open_connections = StillOpen(sums[kOpened], sums[kClosed]),
                            .total_connections = sums[kOpened],
                            .received_bytes = sums[kReceived],
                            .sent_bytes = sums[kSent]};

@@ -13,18 +13,18 @@
 namespace trpc::internal {
 namespace {
 
-constexpr std::string_view kParent = "traceparent";
-constexpr std::string_view kState = "tracestate";
+constexpr std::string_view kTraceParent = "traceparent";
+constexpr std::string_view kTraceState = "tracestate";
 // Such as "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01".
 constexpr size_t kParentSize = 55;
 // Sampled, and the promise that the trace id is random. The others must not be passed on.
 constexpr uint8_t kKnownFlags = 3;
 
-bool Is(std::string_view key, std::string_view name) {
+bool IsHeader(std::string_view key, std::string_view name) {
   return key.size() == name.size() && absl::EqualsIgnoreCase({key.data(), key.size()}, {name.data(), name.size()});
 }
 
-std::string_view WithoutBlanks(std::string_view text) {
+std::string_view WithoutPadding(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
   return text.substr(0, text.find_last_not_of(" \t") + 1);
 }
@@ -58,24 +58,24 @@ SpanContext ParseParent(std::string_view text) {
 std::string_view FindParent(const Metadata& metadata) {
   std::optional<std::string_view> found;
   for (const auto [key, value] : metadata) {
-    if (Is(key, kParent) && std::exchange(found, value)) return {};
+    if (IsHeader(key, kTraceParent) && std::exchange(found, value)) return {};
   }
-  return WithoutBlanks(found.value_or(""));
+  return WithoutPadding(found.value_or(""));
 }
 
 std::string JoinStates(const Metadata& metadata) {
   std::string list;
   for (const auto [key, value] : metadata) {
-    if (Is(key, kState) && !value.empty()) list.append(list.empty() ? "" : ",").append(value);
+    if (IsHeader(key, kTraceState) && !value.empty()) list.append(list.empty() ? "" : ",").append(value);
   }
   return list;
 }
 
-std::string_view KeyOf(std::string_view member) { return member.substr(0, member.find('=')); }
+std::string_view KeyOfMember(std::string_view member) { return member.substr(0, member.find('=')); }
 
 bool IsMember(std::string_view member) {
   constexpr size_t kLongestPart = 256;
-  const std::string_view key = KeyOf(member);
+  const std::string_view key = KeyOfMember(member);
   const std::string_view value = member.substr(std::min(key.size() + 1, member.size()));
   const auto starts_key = [](char c) { return absl::ascii_islower(c) || absl::ascii_isdigit(c); };
   const auto in_key = [&](char c) { return starts_key(c) || std::string_view("_-*/@").find(c) != std::string::npos; };
@@ -85,7 +85,7 @@ bool IsMember(std::string_view member) {
 }
 
 // Long members go first, and then those at the end.
-void Shorten(std::vector<std::string_view>& members) {
+void ShortenState(std::vector<std::string_view>& members) {
   constexpr size_t kLongestList = 512;
   constexpr size_t kLongMember = 128;
   size_t size = 0;
@@ -103,12 +103,12 @@ void AddParent(const SpanContext& context, Metadata& metadata) {
   std::array<char, kParentSize> text{};
   fmt::format_to(text.data(), "00-{:016x}{:016x}-{:016x}-{:02x}", context.trace_id.high, context.trace_id.low,
                  context.span_id, context.flags);
-  metadata.Add(kParent, {text.data(), text.size()});
+  metadata.Add(kTraceParent, {text.data(), text.size()});
 }
 
 }  // namespace
 
-bool IsTraceHeader(std::string_view key) { return Is(key, kParent) || Is(key, kState); }
+bool IsTraceHeader(std::string_view key) { return IsHeader(key, kTraceParent) || IsHeader(key, kTraceState); }
 
 SpanContext ReadTraceParent(const Metadata& metadata) { return ParseParent(FindParent(metadata)); }
 
@@ -119,13 +119,13 @@ std::string ReadTraceState(const Metadata& metadata) {
   size_t count = 0;
   for (std::string_view rest = list; !rest.empty();) {
     const size_t comma = std::min(rest.find(','), rest.size());
-    const std::string_view member = WithoutBlanks(rest.substr(0, comma));
+    const std::string_view member = WithoutPadding(rest.substr(0, comma));
     rest.remove_prefix(std::min(comma + 1, rest.size()));
     if (member.empty()) continue;
     if (++count > kMostMembers || !IsMember(member)) return {};
-    if (std::ranges::find(members, KeyOf(member), KeyOf) == members.end()) members.push_back(member);
+    if (std::ranges::find(members, KeyOfMember(member), KeyOfMember) == members.end()) members.push_back(member);
   }
-  Shorten(members);
+  ShortenState(members);
   return fmt::to_string(fmt::join(members, ","));
 }
 
@@ -133,7 +133,7 @@ void WriteTraceParent(const SpanContext& context, Metadata& metadata) {
   const bool same_trace = ReadTraceParent(metadata).trace_id == context.trace_id;
   Metadata changed;
   for (const auto [key, value] : metadata) {
-    if (!Is(key, kParent) && (same_trace || !Is(key, kState))) changed.Add(key, value);
+    if (!IsHeader(key, kTraceParent) && (same_trace || !IsHeader(key, kTraceState))) changed.Add(key, value);
   }
   AddParent(context, changed);
   metadata = std::move(changed);
@@ -149,9 +149,9 @@ void PassTraceOn(const Metadata& incoming, const SpanContext& own, Metadata& out
   const auto printable = [](std::string_view text) {
     return std::ranges::all_of(text, [](char c) { return absl::ascii_isprint(c) || c == '\t'; });
   };
-  if (!has_span) printable(header) ? outgoing.Add(kParent, header) : AddParent(parent, outgoing);
+  if (!has_span) printable(header) ? outgoing.Add(kTraceParent, header) : AddParent(parent, outgoing);
   const std::string state = has_span ? ReadTraceState(incoming) : JoinStates(incoming);
-  if (!state.empty() && printable(state)) outgoing.Add(kState, state);
+  if (!state.empty() && printable(state)) outgoing.Add(kTraceState, state);
 }
 
 }  // namespace trpc::internal
