@@ -63,7 +63,7 @@ function logTicks(low, high) {
 function makeAxis(options, values, start, end) {
   if (values.length === 0) values = [1];
   const low = options.min ?? values.reduce((a, b) => Math.min(a, b), options.log ? Infinity : 0);
-  const high = options.max ?? values.reduce((a, b) => Math.max(a, b));
+  const high = options.max ?? values.reduce((a, b) => Math.max(a, b), options.reach ?? -Infinity);
   const ticks = options.ticks ?? (options.log ? logTicks : linearTicks)(low, high);
   const warp = options.log ? Math.log10 : value => value;
   const [from, to] = [options.min ?? ticks[0], options.max ?? ticks.at(-1)];
@@ -76,12 +76,12 @@ function makeAxis(options, values, start, end) {
 
 // A line chart that shows its values under the pointer.
 //   series  [{name, points: [[x, y], ...], color}]. A y of null is a gap. `color`, from 0, defaults to the position.
-//   x, y    {label, format, log, min, max, ticks}, all optional
+//   x, y    {label, format, log, min, max, reach, ticks}, all optional. The axis goes at least as far as `reach`.
 //   rules   [{y, label}]: dashed levels, such as a goal
 //   dots    whether to mark every point
 //   title   for screen readers, in place of the labels
 function chart({series, x = {}, y = {}, rules = [], dots = false, title, width = 540, height = 270}) {
-  const [left, right, top, bottom] = [62, width - 22, 24, height - 40];
+  const [left, right, top, bottom] = [62, width - 22, y.label ? 24 : 8, height - (x.label ? 40 : 24)];
   const drawable = point => point != null && point[1] != null && !(y.log && point[1] <= 0) && !(x.log && point[0] <= 0);
   const points = series.flatMap(line => line.points.filter(drawable));
   const across = makeAxis(x, points.map(point => point[0]), left, right);
