@@ -20,6 +20,8 @@
 #include "trpc/internal/overload/limit_filters.h"
 #include "trpc/internal/overload/memory_budget.h"
 #include "trpc/internal/server/server.h"
+#include "trpc/internal/standard/health.h"
+#include "trpc/internal/standard/services.h"
 #include "trpc/runtime/internal/sanitizers.h"
 #include "trpc/runtime/models/fiber.h"
 #include "trpc/runtime/net/internal/tls/context.h"
@@ -98,6 +100,7 @@ struct App::State {
   Config config;
   Logger logger;
   std::stop_source stopping;
+  std::shared_ptr<internal::HealthBoard> health = std::make_shared<internal::HealthBoard>();
   std::unique_ptr<internal::TlsContexts> tls;
   std::optional<internal::MemoryBudget> memory;
   std::unique_ptr<internal::FilterSet> filters;
@@ -200,11 +203,12 @@ Status App::Start() {
     return Blame(server->config(), "server.service", std::move(status));
   }
   for (const auto& server : state_->servers) {
-    server->Accept();
     for (const auto& served : server->router().services()) {
       state_->logger.Info("serving {} over {}{} on {}", served->service->service_name(), server->config().protocol,
                           server->tls() != nullptr ? " with TLS" : "", server->address().ToString());
     }
+    internal::AddStandardServices(*server, state_->health);
+    server->Accept();
   }
   state_->phase = State::Phase::kStarted;
   return {};
@@ -259,6 +263,7 @@ Status App::Stop() {
     const std::lock_guard lock(state.mutex);
     state.phase = State::Phase::kStopped;
   }
+  state.health->Stop();
   for (const auto& server : state.servers) server->Enter(Server::Phase::kDraining);
   state.stopping.request_stop();
   for (const auto& server : state.servers) server->WaitUntilEmpty(drain_by);

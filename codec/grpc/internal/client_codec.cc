@@ -12,7 +12,6 @@
 namespace trpc::internal::grpc {
 namespace {
 
-constexpr size_t kLongestQuote = 100;
 // HTTP/2's ids end at 2^31, and this leaves room for the calls that are on their way here.
 constexpr int32_t kLastStreamId = 2'000'000'000;
 

@@ -22,6 +22,9 @@ namespace trpc::internal::grpc {
 inline constexpr size_t kMaxHeaderBytes = 32 << 10;
 constexpr size_t HeaderBytes(std::string_view name, std::string_view value) { return name.size() + value.size() + 32; }
 
+// Of a header's value in an error message.
+inline constexpr size_t kLongestQuote = 100;
+
 inline constexpr std::string_view kAcceptedEncodings = "identity,deflate,gzip";
 // Tells our own servers that the caller will not stay for the reply, so that its leaving cancels nothing.
 inline constexpr std::string_view kCallTypeHeader = "trpc-call-type";

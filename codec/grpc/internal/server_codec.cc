@@ -14,7 +14,6 @@ namespace trpc::internal::grpc {
 namespace {
 
 constexpr std::array<uint8_t, 8> kDrainPing = {'d', 'r', 'a', 'i', 'n', 'i', 'n', 'g'};
-constexpr size_t kLongestQuote = 100;
 
 // A header's value, kept without copying it.
 class HeldText {
@@ -342,6 +341,15 @@ void ServerCodec::OnGoAwaySent() {
 
 void ServerCodec::OnPingAck(const uint8_t* payload) {
   if (phase_ != Phase::kWarned || !std::equal(kDrainPing.begin(), kDrainPing.end(), payload)) return;
+  GoAway();
+}
+
+void ServerCodec::EncodeTimeout(Buffer& output) {
+  GoAway();
+  Flush(output);
+}
+
+void ServerCodec::GoAway() {
   phase_ = Phase::kGoneAway;
   nghttp2_submit_goaway(http(), NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(http()), NGHTTP2_NO_ERROR,
                         nullptr, 0);

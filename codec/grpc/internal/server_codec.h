@@ -13,6 +13,7 @@ class ServerCodec final : public Session {
   explicit ServerCodec(const CodecOptions& options);
 
   Status Encode(Frame& frame, Buffer& output) override;
+  void EncodeTimeout(Buffer& output) override;
   void Drain() override;
 
  private:
@@ -30,6 +31,8 @@ class ServerCodec final : public Session {
   bool Next(Stream& stream, Frame& frame) override;
   void UpdateState() override;
 
+  // Names the last stream that was taken, so that the client knows which may be sent elsewhere.
+  void GoAway();
   CallShape ShapeOf(std::string_view method);
   static void Announce(Request& request, Frame& frame);
   static bool Abandon(const Request& request, Status status, Frame& frame);

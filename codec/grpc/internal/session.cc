@@ -26,7 +26,6 @@ constexpr size_t kSmallestLinked = 32 << 10;
 std::string_view Text(const uint8_t* data, size_t size) { return {reinterpret_cast<const char*>(data), size}; }
 
 std::string Describe(const nghttp2_goaway& goaway) {
-  constexpr size_t kLongestQuote = 200;
   return fmt::format("{}{}{}", nghttp2_http2_strerror(goaway.error_code), goaway.opaque_data_len > 0 ? ": " : "",
                      PercentEncode(Text(goaway.opaque_data, goaway.opaque_data_len), kLongestQuote));
 }

@@ -53,6 +53,11 @@ Status Server::Add(std::shared_ptr<Service> service, ServeOptions options,
   return router_.Add({std::move(service), std::move(options), dispatch, std::move(filters), config_.adaptive_limit});
 }
 
+void Server::AddStandard(std::shared_ptr<Service> service, std::shared_ptr<const FilterChain<IncomingCall>> filters) {
+  const Status status = router_.Add({.service = std::move(service), .options = {}, .filters = std::move(filters)});
+  TRPC_CHECK(status.ok(), "a standard service's method has another handler");
+}
+
 Status Server::Bind(TlsContexts& tls) {
   auto context = tls.Open(TlsRole::kServer, config_.ssl, protocol_->alpn_names());
   if (!context.ok()) return std::move(context).status();

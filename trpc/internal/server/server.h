@@ -42,6 +42,8 @@ class Server {
 
   Status Add(std::shared_ptr<Service> service, ServeOptions options,
              std::shared_ptr<const FilterChain<IncomingCall>> filters);
+  // For the framework's own services, whose calls keep no order and whose methods have no other handler.
+  void AddStandard(std::shared_ptr<Service> service, std::shared_ptr<const FilterChain<IncomingCall>> filters);
   // Takes the address, so that all of an App's servers can have theirs before any accepts.
   Status Bind(TlsContexts& tls);
   // Gives the address up again, instead of accepting.

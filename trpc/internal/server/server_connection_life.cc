@@ -61,7 +61,9 @@ Status ServerConnection::CheckTimes() {
   const ServiceConfig& config = server_.config();
   const TimePoint now = Clock::now();
   if (now >= next_heartbeat_) {
-    if (transport_.output().empty()) codec_->EncodeHeartbeat(transport_.output());
+    // The answer to the last one may be among what is unread.
+    const bool unheard = !exchanges_messages_ && (transport_.readable() || undecoded_);
+    if (transport_.output().empty() && !unheard) codec_->EncodeHeartbeat(transport_.output());
     next_heartbeat_ = now + config.heartbeat_interval;
   }
   transport_.AlarmBy(next_heartbeat_);
