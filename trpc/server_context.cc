@@ -1,5 +1,6 @@
 #include "trpc/server_context.h"
 
+#include "trpc/internal/observe/trace_headers.h"
 #include "trpc/internal/server/forwarding.h"
 #include "trpc/internal/server/server_connection.h"
 
@@ -26,11 +27,14 @@ bool ServerContext::IsCancelled() const {
   return (!one_way() && connection_->closed()) || call.own_cancellation().requested() || HasPassed(deadline_);
 }
 
+const Span& ServerContext::span() const { return static_cast<const internal::ServerCall&>(*this).observation().span(); }
+
 CallOptions ServerContext::Child() const {
   CallOptions options{.deadline = deadline_, .cancellation = cancellation()};
   for (const auto [key, value] : metadata()) {
-    if (internal::IsForwarded(key)) options.metadata.Add(key, value);
+    if (internal::IsForwarded(key) && !internal::IsTraceHeader(key)) options.metadata.Add(key, value);
   }
+  if (!metadata().empty() || span().trace_id()) internal::PassTraceOn(metadata(), span().context(), options.metadata);
   return options;
 }
 

@@ -9,6 +9,7 @@
 #include "trpc/connection.h"
 #include "trpc/runtime/clock.h"
 #include "trpc/runtime/net/address.h"
+#include "trpc/span.h"
 
 namespace trpc {
 
@@ -52,8 +53,10 @@ class ServerContext {
   // Whether nobody waits for the reply any more: the deadline has passed or the call is cancelled.
   bool IsCancelled() const;
 
-  // Options for a call made on this one's behalf: it inherits the deadline, the cancellation and the metadata, apart
-  // from credentials.
+  // The call's part of its trace.
+  const Span& span() const;
+  // Options for a call made on this one's behalf: it inherits the deadline, the cancellation, the trace and the
+  // metadata, apart from credentials.
   CallOptions Child() const;
 
  protected:

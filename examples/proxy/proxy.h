@@ -14,6 +14,7 @@ inline trpc::Status Forward(const trpc::Stub& backend, trpc::ServerContext& cont
                             trpc::Buffer& reply) {
   trpc::CallOptions options = context.Child();
   options.metadata = context.metadata();  // Child() leaves credentials out, but these are meant for the backend.
+  options = context.span().Child(options);
   options.attachment = context.attachment();
   options.content_type = context.format().content_type;
   options.compression = context.format().compression;

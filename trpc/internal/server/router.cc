@@ -7,6 +7,7 @@
 
 #include "trpc/codec/wire_code.h"
 #include "trpc/http_service.h"
+#include "trpc/internal/observe/observer.h"
 #include "trpc/internal/overload/shedder.h"
 
 namespace trpc::internal {
@@ -32,6 +33,17 @@ Status Router::Add(Served served) {
   for (const auto& [path, route] : routes_) has_streams_ |= route.method.shape != CallShape::kUnary;
   services_.push_back(std::move(owned));
   return {};
+}
+
+void Router::Observe(Observer& observer, const ServiceConfig& entry) {
+  observer_ = observer.Service(CallSide::kServer, entry.name, entry.protocol);
+  if (observer_ == nullptr) return;
+  for (auto& [path, route] : routes_) {
+    // Entries that share an address share a router.
+    const std::string& name = route.served->options.name;
+    ServiceObserver& service = name.empty() ? *observer_ : *observer.Service(CallSide::kServer, name, entry.protocol);
+    route.observer = path.empty() ? &service.other() : &service.Declare(path);
+  }
 }
 
 const Route* Router::Find(std::string_view method) const {

@@ -15,6 +15,9 @@
 
 namespace trpc::internal {
 
+class MethodObserver;
+class Observer;
+class ServiceObserver;
 class Shedder;
 template <typename Call>
 struct FilterChain;
@@ -34,6 +37,8 @@ struct Route {
   const Served* served = nullptr;
   // Null unless the entry has `adaptive_limit`.
   std::shared_ptr<Shedder> shedder{};
+  // Null unless calls are measured.
+  MethodObserver* observer = nullptr;
 };
 
 // Finds the handler for a method's name. It does not change once its server listens.
@@ -41,6 +46,8 @@ class Router final : public MethodShapes {
  public:
   // Fails, adding nothing, if a method already has a handler or an HTTP route is not well formed.
   Status Add(Served served);
+  // After the last Add: gives each method its series. What belongs to no method counts under `entry`.
+  void Observe(Observer& observer, const ServiceConfig& entry);
 
   // Null if there is none.
   const Route* Find(std::string_view method) const;
@@ -49,6 +56,8 @@ class Router final : public MethodShapes {
   // Why Find found none.
   Status Unknown(std::string_view method) const;
 
+  // Null unless calls are measured.
+  ServiceObserver* observer() const { return observer_; }
   const HttpRouteTable& http_routes() const { return http_routes_; }
   const std::vector<std::unique_ptr<const Served>>& services() const { return services_; }
 
@@ -56,6 +65,7 @@ class Router final : public MethodShapes {
   std::vector<std::unique_ptr<const Served>> services_;
   absl::node_hash_map<std::string, Route> routes_;
   HttpRouteTable http_routes_;
+  ServiceObserver* observer_ = nullptr;
   bool has_streams_ = false;
 };
 

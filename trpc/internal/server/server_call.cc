@@ -55,6 +55,7 @@ bool ServerCall::holds_others() const {
 }
 
 void ServerCall::Run() noexcept {
+  const TraceScope trace(observation_.span().trace_id());
   Worker& worker = *Worker::Current();
   worker.fibers().set_label(route_->method.path.empty() ? "a raw handler" : route_->method.path.c_str());
   if (connection_->HoldIfCongested(*this)) [[unlikely]] {
@@ -125,6 +126,7 @@ void ServerCall::FindKey() {
 [[gnu::always_inline]] inline void ServerCall::Invoke() {
   const Method& method = route_->method;
   Service& service = *route_->served->service;
+  observation_.NoteHandlerStarted();
   Status status;
   try {
     if (const auto* blocking = std::get_if<Method::Handler<Status>>(&method.handler)) [[likely]] {

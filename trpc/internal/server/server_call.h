@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "trpc/internal/observe/observation.h"
 #include "trpc/internal/server/cancellation.h"
 #include "trpc/internal/server/router.h"
 #include "trpc/runtime/actor/keyed_queue.h"
@@ -48,6 +49,7 @@ class ServerCall final : public ServerContext, public Task, public KeyedQueue::J
   // The bytes that it holds, its own and of input, which count against the connection's limit.
   size_t size() const { return size_; }
   const Route& route() const { return *route_; }
+  Observation& observation() const { return observation_; }
   ServerConnection& server_connection() const { return *connection_; }
 
   void Admit(ServerConnection& connection, const Route& route, TimePoint arrival);
@@ -121,6 +123,7 @@ class ServerCall final : public ServerContext, public Task, public KeyedQueue::J
   bool cancellable_ = false;
   mutable Cancellation cancellation_;
   std::shared_ptr<Stream> stream_;
+  mutable Observation observation_;
 };
 
 }  // namespace trpc::internal

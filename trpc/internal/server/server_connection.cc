@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "trpc/codec/wire_code.h"
+#include "trpc/internal/observe/service_observer.h"
 #include "trpc/internal/server/server.h"
 #include "trpc/runtime/internal/worker.h"
 #include "trpc/runtime/net/internal/socket.h"
@@ -98,6 +99,7 @@ void ServerConnection::OnEvents(uint32_t events) {
   transport_.Note(events);
   // Read first, so that what was sent before the request to close is collected below.
   if (close_requested_.load(std::memory_order_acquire)) transport_.EndInput();
+  answered_at_ = kNever;
   outbox_.TakeAll([this](Outgoing& outgoing) { Collect(outgoing); });
   // Each of those resumed comes back through the outbox, answered or not, and so the rest get their turn.
   // No event says that other connections' calls have ended.
@@ -159,6 +161,7 @@ void ServerConnection::OnEvents(uint32_t events) {
   } else if (!call.reply().status.ok()) {
     server_.logger().Debug("{} failed with nobody to tell: {}", call.method(), call.reply().status.message());
   }
+  if (call.observation()) EndObserving(call);
   call.Recycle();
 }
 
@@ -196,6 +199,7 @@ void ServerConnection::OnEvents(uint32_t events) {
   const size_t before = output.size();
   if (before == 0 && collected_ == 0) return {};
   Status status = transport_.Send();
+  if (ServiceObserver* observer = server_.router().observer()) observer->CountSent(before - output.size());
   if (const StreamTable* table = streams()) table->OnSent();
   if (output.size() < before && WaitsForPeer() && next_heartbeat_ == kNever) active_ = CoarseNow();
   if (collected_ != output.size()) {
@@ -257,6 +261,8 @@ inline bool ServerConnection::DecodeCalls() {
   Buffer& input = transport_.input();
   const TimePoint now = active_ = Clock::now();
   Group& handlers = group().handlers();
+  ServiceObserver* const observer = server_.router().observer();
+  const size_t input_before = input.size();
   TaskList batch;
   bool found = false;
   undecoded_ = false;
@@ -273,6 +279,7 @@ inline bool ServerConnection::DecodeCalls() {
       if (decoded.ok()) break;
       // The calls before the fault are still answered.
       server_.Complain(peer_, decoded.status().message());
+      if (observer != nullptr) observer->CountRefusal(Refusal::kBadInput);
       faulted_ = true;
       transport_.EndInput();
       break;
@@ -284,6 +291,7 @@ inline bool ServerConnection::DecodeCalls() {
       call.Recycle();
       continue;
     }
+    if (observer != nullptr) BeginObserving(call, now);
     if (Status refusal = CheckAdmission(call.request()); !refusal.ok()) [[unlikely]] {
       Refuse(call, std::move(refusal));
       continue;
@@ -313,6 +321,7 @@ inline bool ServerConnection::DecodeCalls() {
     }
   }
   if (!undecoded_) arrivals_.reset();
+  if (observer != nullptr) observer->CountReceived(input_before - input.size());
   if (found || !codec_->state().in_head) head_due_ = kNever;
   if (StreamTable* table = streams()) table->Publish();
   if (!batch.empty()) handlers.Post(batch, Worker::Current());

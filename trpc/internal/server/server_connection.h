@@ -162,6 +162,8 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   bool DecodeCalls();
   Status CheckAdmission(const Frame& request);
   void Refuse(ServerCall& call, Status refusal);
+  void BeginObserving(ServerCall& call, TimePoint now);
+  void EndObserving(ServerCall& call);
   void Submit(ServerCall& call);
   Status CheckTimes();
   Status TimedOut(std::string cause);
@@ -200,6 +202,7 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   std::unique_ptr<MemoryAccount> account_;  // Only while it holds more than its allowance, or memory is short.
   std::unique_ptr<Arrivals> arrivals_;      // Only while `undecoded_`.
   TimePoint active_;
+  TimePoint answered_at_ = kNever;  // Of the replies being collected, once an observed one has asked.
   Transport transport_;
 
   TaskList held_;
