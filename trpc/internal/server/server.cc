@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "trpc/http_service.h"
+#include "trpc/internal/observe/service_observer.h"
 #include "trpc/internal/server/server_connection.h"
 #include "trpc/runtime/net/internal/socket.h"
 #include "trpc/runtime/net/internal/tls/context.h"
@@ -97,6 +98,7 @@ void Server::OnAccept(Descriptor socket, Address peer) {
   if (config_.max_conn_num != 0 && connection_count_ >= config_.max_conn_num) {
     lock.unlock();
     Complain(peer, "max_conn_num is reached");
+    if (ServiceObserver* observer = router_.observer()) observer->CountRefusal(Refusal::kMaxConnections);
     return;
   }
   // The group with the fewest, and among equals each in turn.
@@ -110,10 +112,12 @@ void Server::OnAccept(Descriptor socket, Address peer) {
   connections_[place].emplace(connection.get(), accepted);
   ++connection_count_;
   lock.unlock();
+  if (ServiceObserver* observer = router_.observer()) observer->CountOpened();
   connection->Start();
 }
 
 void Server::Forget(ServerConnection& connection) {
+  if (ServiceObserver* observer = router_.observer()) observer->CountClosed();
   const auto groups = runtime_.polling_groups();
   const auto place = static_cast<size_t>(std::ranges::find(groups, &connection.group()) - groups.begin());
   const std::lock_guard lock(mutex_);

@@ -48,6 +48,8 @@ class Server {
   Status Bind(TlsContexts& tls);
   // Gives the address up again, instead of accepting.
   void Unbind();
+  // After the last Add, and before Accept.
+  void Observe(Observer& observer) { router_.Observe(observer, config_); }
   void Accept();
   void Enter(Phase phase);
   // Whether the listener and every connection were closed, with their handlers and hooks ended, by `deadline`.
