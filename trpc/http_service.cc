@@ -68,7 +68,8 @@ bool HttpStream::Read(Buffer& piece, ReadOptions options) const {
 }
 
 bool HttpStream::Respond(const HttpResponse& response) {
-  if (std::exchange(responded_, true)) return false;
+  // After a failed read, the response is left to tell of that.
+  if (!status().ok() || std::exchange(responded_, true)) return false;
   SetHead(response, context_);
   stream_.SendMetadata();
   has_body_ &= response.status != 204 && response.status != 304;
@@ -76,7 +77,7 @@ bool HttpStream::Respond(const HttpResponse& response) {
 }
 
 bool HttpStream::Write(const Buffer& piece) {
-  if (!responded_) Respond({});
+  if (!responded_ && !Respond({})) return false;
   return has_body_ && stream_.Write(piece, {.timeout = write_patience_});
 }
 

@@ -20,6 +20,7 @@ class AutoProtocol final : public Protocol {
 
   const Protocol* Identify(const Buffer& input) const override;
   bool has_client() const override { return false; }
+  bool has_heartbeat() const override { return grpc_.has_heartbeat(); }
   bool serves_http_routes() const override { return true; }
   std::span<const std::string_view> alpn_names() const override;
 

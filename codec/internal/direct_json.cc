@@ -4,6 +4,7 @@
 #include <absl/strings/escaping.h>
 #include <google/protobuf/descriptor.h>
 #include <google/protobuf/message.h>
+#include <google/protobuf/unknown_field_set.h>
 
 #include <array>
 #include <bitset>
@@ -59,6 +60,8 @@ class Writer {
     const Descriptor& type = *message.GetDescriptor();
     if (depth > kDeepest || !IsOrdinary(type)) return false;
     const Reflection& reflection = *message.GetReflection();
+    // They may hold values of known fields, such as numbers that a closed enum lacks.
+    if (!reflection.GetUnknownFields(message).empty()) return false;
     json_ += '{';
     bool after_oneof = false;
     for (int index = 0; index < type.field_count(); ++index) {

@@ -36,11 +36,11 @@ Status BadResponse(const Status& fault) {
 }
 
 // One request and its response.
-struct Exchange : Pooled {
+struct ClientExchange : Pooled {
   // What Decode does next.
   enum class Step : uint8_t { kHead, kWholeBody, kStreamedBody, kAfterEvents };
 
-  explicit Exchange(uint32_t window) : windows(window) {}
+  explicit ClientExchange(uint32_t window) : windows(window) {}
 
   uint32_t id = 0;
   bool plain = false;
@@ -68,9 +68,9 @@ struct Exchange : Pooled {
   Metadata trailers;
 };
 
-class ClientCodec final : public Codec {
+class HttpClientCodec final : public Codec {
  public:
-  explicit ClientCodec(const CodecOptions& options)
+  explicit HttpClientCodec(const CodecOptions& options)
       : max_body_size_(options.max_frame_size), authority_(options.authority), window_(options.stream_window) {}
 
   Result<bool> Decode(Buffer& input, Frame& frame) override {
@@ -108,10 +108,10 @@ class ClientCodec final : public Codec {
   }
 
  private:
-  using Step = Exchange::Step;
+  using Step = ClientExchange::Step;
 
   void UpdateState() {
-    const Exchange* const exchange = exchange_.get();
+    const ClientExchange* const exchange = exchange_.get();
     state_.full = exchange != nullptr;
     state_.has_frames = state_.full && (exchange->windows.owes() || exchange->reader->done());
     state_.paused = state_.full && exchange->step == Step::kStreamedBody && !exchange->windows.may_decode();
@@ -123,7 +123,7 @@ class ClientCodec final : public Codec {
   Status Begin(Frame& frame, Buffer& output) {
     if (exchange_ != nullptr || state_.retiring) return {StatusCode::kUnavailable, "the connection is busy"};
     if (!frame.attachment.empty()) return {StatusCode::kInvalidArgument, "HTTP cannot carry an attachment"};
-    auto exchange = std::make_unique<Exchange>(window_);
+    auto exchange = std::make_unique<ClientExchange>(window_);
     exchange->id = frame.id;
     exchange->plain = !frame.method.starts_with('/');
     exchange->streams = frame.kind == Kind::kOpen;
@@ -145,7 +145,7 @@ class ClientCodec final : public Codec {
     return {};
   }
 
-  Status BeginHead(const Frame& frame, Exchange& exchange) const {
+  Status BeginHead(const Frame& frame, ClientExchange& exchange) const {
     const std::string_view verb = exchange.plain ? frame.metadata.Find(kVerbKey).value_or("") : "POST";
     const std::string_view target = exchange.plain ? frame.metadata.Find(kTargetKey).value_or("") : frame.method;
     if (!IsVisible(target) || !target.starts_with('/')) {
@@ -177,14 +177,14 @@ class ClientCodec final : public Codec {
     return {};
   }
 
-  static Status EndHead(HttpBodyWriter writer, Exchange& exchange, Buffer& output) {
+  static Status EndHead(HttpBodyWriter writer, ClientExchange& exchange, Buffer& output) {
     writer.Announce(exchange.unsent_head);
     if (Status status = SendHead(exchange.unsent_head, output); !status.ok()) return status;
     exchange.writer = writer;
     return {};
   }
 
-  Status SendWhole(Frame& frame, Exchange& exchange, Buffer& output) const {
+  Status SendWhole(Frame& frame, ClientExchange& exchange, Buffer& output) const {
     const size_t size = frame.body.size();
     if (size > max_body_size_) {
       return {StatusCode::kResourceExhausted,
@@ -204,7 +204,7 @@ class ClientCodec final : public Codec {
   }
 
   Status Continue(Frame& frame, Buffer& output) {
-    Exchange& exchange = *exchange_;
+    ClientExchange& exchange = *exchange_;
     switch (frame.kind) {
       case Kind::kWindow:
         exchange.windows.OnConsumed(frame.window);
@@ -223,7 +223,7 @@ class ClientCodec final : public Codec {
   }
 
   Status SendPiece(Frame& frame, Buffer& output) {
-    Exchange& exchange = *exchange_;
+    ClientExchange& exchange = *exchange_;
     if (!exchange.writer) {
       const HttpBodyWriter writer(exchange.given_length ? Framing::kLength : Framing::kChunked,
                                   exchange.given_length.value_or(0));
@@ -233,7 +233,7 @@ class ClientCodec final : public Codec {
   }
 
   Status EndRequest(Frame& frame, Buffer& output) {
-    Exchange& exchange = *exchange_;
+    ClientExchange& exchange = *exchange_;
     if (!exchange.writer) return SendWhole(frame, exchange, output);
     Status status = exchange.writer->End(output);
     exchange.request_ended = status.ok();
@@ -243,7 +243,7 @@ class ClientCodec final : public Codec {
   // Responses.
 
   Result<bool> Next(Buffer& input, Frame& frame) {
-    Exchange& exchange = *exchange_;
+    ClientExchange& exchange = *exchange_;
     if (exchange.windows.owes()) {
       exchange.windows.Repay(frame);
       return true;
@@ -266,7 +266,7 @@ class ClientCodec final : public Codec {
   }
 
   Result<bool> ReadHead(Buffer& input, Frame& frame) {
-    Exchange& exchange = *exchange_;
+    ClientExchange& exchange = *exchange_;
     for (;; exchange.reader = HttpReader::ForResponse(exchange.is_head)) {
       exchange.in_head |= !input.empty();
       const Result<bool> whole = exchange.reader->ReadHead(input);
@@ -287,7 +287,10 @@ class ClientCodec final : public Codec {
       return ReadWholeBody(input, frame);
     }
     if (Status status = ReadMetadata(frame); !status.ok()) return status;
-    if (!exchange.plain) exchange.events.emplace(exchange.content_type, max_body_size_);
+    if (!exchange.plain) {
+      exchange.events.emplace(exchange.content_type, max_body_size_);
+      frame.metadata.Erase("cache-control");
+    }
     exchange.step = Step::kStreamedBody;
     frame.kind = Kind::kOpen;
     frame.format.content_type = exchange.content_type;
@@ -312,7 +315,7 @@ class ClientCodec final : public Codec {
   }
 
   Status ReadAll(Buffer& input) {
-    Exchange& exchange = *exchange_;
+    ClientExchange& exchange = *exchange_;
     if (Status status = exchange.reader->ReadBody(input, exchange.body, max_body_size_ + 1); !status.ok()) {
       return BadResponse(status);
     }
@@ -320,7 +323,7 @@ class ClientCodec final : public Codec {
   }
 
   Result<bool> ReadWholeBody(Buffer& input, Frame& frame) {
-    Exchange& exchange = *exchange_;
+    ClientExchange& exchange = *exchange_;
     if (Status status = ReadAll(input); !status.ok()) return status;
     if (!exchange.reader->done()) return false;
     frame.format.content_type = ContentType::kRaw;
@@ -348,7 +351,7 @@ class ClientCodec final : public Codec {
   }
 
   Result<bool> ReadPiece(Buffer& input, Frame& frame) {
-    Exchange& exchange = *exchange_;
+    ClientExchange& exchange = *exchange_;
     Buffer piece;
     const size_t wanted = exchange.windows.may_decode() ? std::min(StreamWindows::kLargestPiece, max_body_size_) : 0;
     if (Status status = exchange.reader->ReadBody(input, piece, wanted); !status.ok()) return BadResponse(status);
@@ -361,7 +364,7 @@ class ClientCodec final : public Codec {
   }
 
   Result<bool> ReadEvent(Buffer& input, Frame& frame) {
-    Exchange& exchange = *exchange_;
+    ClientExchange& exchange = *exchange_;
     while (exchange.windows.may_decode()) {
       const Result<std::string_view> text = exchange.reader->PeekBody(input);
       if (!text.ok()) return BadResponse(text.status());
@@ -395,14 +398,14 @@ class ClientCodec final : public Codec {
   const size_t max_body_size_;
   const std::string_view authority_;
   const uint32_t window_;
-  std::unique_ptr<Exchange> exchange_;
+  std::unique_ptr<ClientExchange> exchange_;
 };
 
 }  // namespace
 }  // namespace internal
 
 std::unique_ptr<Codec> HttpProtocol::NewClientCodec(const CodecOptions& options) const {
-  return std::make_unique<internal::ClientCodec>(options);
+  return std::make_unique<internal::HttpClientCodec>(options);
 }
 
 }  // namespace trpc

@@ -43,8 +43,9 @@ constexpr auto kEncodings = std::to_array<Encoding>({{"identity", Compression::k
                                                      {"x-lz4-block", Compression::kLz4Block}});
 
 bool BelongsToTransport(std::string_view name) {
-  static constexpr auto kAlso = std::to_array<std::string_view>(
-      {"accept", "date", "server", "trpc-version", "trpc-call-type", "trpc-request-id", "trpc-message-type"});
+  static constexpr auto kAlso =
+      std::to_array<std::string_view>({"accept", "date", "server", "trpc-version", "trpc-call-type", "trpc-request-id",
+                                       "trpc-message-type", "x-content-type-options"});
   return IsTransportHeader(name) || std::ranges::find(kAlso, name) != kAlso.end();
 }
 

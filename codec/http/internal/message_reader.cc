@@ -36,8 +36,8 @@ Status HeadTooLarge(std::string_view head) {
                    fmt::format("the {} over {} bytes", in_first_line ? "URL is" : "headers are", kMaxHttpHeadSize));
 }
 
-// Beast is given a head only once it is whole, and framing that arrives in pieces only a line at a time, so that the
-// time taken does not depend on how the bytes are split.
+// Beast is given a head only once it is whole, and a chunk's framing a line at a time, so that neither the verdict nor
+// the time taken depends on how the bytes are split.
 template <bool kIsRequest>
 class BeastReader final : public HttpReader, http::basic_parser<kIsRequest> {
   using Parser = http::basic_parser<kIsRequest>;
@@ -58,7 +58,8 @@ class BeastReader final : public HttpReader, http::basic_parser<kIsRequest> {
         text = pending_.append(text);
         end = FindEndOfHead(text, before);
       }
-      if (std::min(end, text.size()) > kMaxHttpHeadSize) return HeadTooLarge(text);
+      head_size_ = std::min(end, text.size());
+      if (head_size_ > kMaxHttpHeadSize) return HeadTooLarge(text);
       if (end == kNowhere) {
         input.Skip(text.size() - before);
         continue;
@@ -73,7 +74,8 @@ class BeastReader final : public HttpReader, http::basic_parser<kIsRequest> {
 
   Result<std::string_view> PeekBody(Buffer& input) override {
     while (peeked_ == 0 && !parsed_ && !input.empty()) {
-      if (Status status = pending_.empty() ? Advance(input) : ContinueFraming(input); !status.ok()) return status;
+      const bool in_framing = Parser::chunked() && chunk_left_ == 0;
+      if (Status status = in_framing ? ReadFraming(input) : PassData(input); !status.ok()) return status;
     }
     return input.front().substr(0, peeked_);
   }
@@ -86,6 +88,10 @@ class BeastReader final : public HttpReader, http::basic_parser<kIsRequest> {
   }
 
   Status ParseHead(std::string_view text) {
+    // Beast joins such a line to the one before, where a proxy in front may have seen a header.
+    if (kIsRequest && (text.find("\n ") != kNowhere || text.find("\n\t") != kNowhere)) {
+      return HttpFault(400, "a header is folded over several lines");
+    }
     beast::error_code error;
     Put(text, error);
     if (!fault_.ok()) return std::move(fault_);
@@ -102,22 +108,14 @@ class BeastReader final : public HttpReader, http::basic_parser<kIsRequest> {
     return {};
   }
 
-  Status Advance(Buffer& input) {
-    const std::string_view text =
-        input.front().substr(0, Parser::chunked() && chunk_left_ == 0 ? kMaxFramingSize : kNowhere);
+  // Sets `peeked_`.
+  Status PassData(const Buffer& input) {
     beast::error_code error;
-    const size_t used = Put(text, error);
-    if (error == http::error::need_more) {
-      pending_ = text;
-      input.Skip(text.size());
-      return {};
-    }
-    if (error) return BadChunk(error);
-    if (peeked_ == 0) input.Skip(used);
-    return {};
+    Put(input.front(), error);
+    return error ? BadChunk(error) : Status();
   }
 
-  Status ContinueFraming(Buffer& input) {
+  Status ReadFraming(Buffer& input) {
     const size_t line_feed = input.front().find('\n');
     const std::string_view piece = input.front().substr(0, line_feed == kNowhere ? kNowhere : line_feed + 1);
     if (pending_.size() + piece.size() > kMaxFramingSize) {
@@ -128,11 +126,9 @@ class BeastReader final : public HttpReader, http::basic_parser<kIsRequest> {
     if (line_feed == kNowhere) return {};
     if (!pending_.ends_with("\r\n")) return BadChunk(http::error::bad_line_ending);
     beast::error_code error;
-    const size_t used = Put(pending_, error);
+    pending_.erase(0, Put(pending_, error));
     if (error == http::error::need_more) return {};
-    if (error || used != pending_.size()) return BadChunk(error ? error : http::error::bad_chunk);
-    pending_.clear();
-    return {};
+    return error || !pending_.empty() ? BadChunk(error ? error : http::error::bad_chunk) : Status();
   }
 
   static Status BadChunk(const beast::error_code& error) {

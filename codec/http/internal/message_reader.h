@@ -44,6 +44,8 @@ class HttpReader : public Pooled {
   // Whether the head is now whole. Otherwise it has taken all of the input.
   virtual Result<bool> ReadHead(Buffer& input) = 0;
   const HttpHead& head() const { return head_; }
+  // The bytes that have come of the head.
+  size_t head_size() const { return head_size_; }
 
   // Takes the framing from the start of `input`, and returns the bytes of the body that then start it. They are empty
   // only if the input is, or the body has ended.
@@ -61,6 +63,7 @@ class HttpReader : public Pooled {
 
  protected:
   HttpHead head_;
+  size_t head_size_ = 0;
   size_t peeked_ = 0;  // At the start of the input: the parser has passed them, and the caller has not.
   bool parsed_ = false;
 };

@@ -30,12 +30,15 @@ using Kind = Frame::Kind;
 // A body that is read whole gets as long for each this many bytes as a head does.
 constexpr size_t kBodyStep = size_t{4} << 10;
 
+// A response that cannot be written is not the client's doing.
+Status OwnFault(const Status& cause) { return {StatusCode::kInternal, std::string(cause.message())}; }
+
 // One request and its response.
-struct Exchange : Pooled {
+struct ServerExchange : Pooled {
   // What Decode does next.
   enum class Step : uint8_t { kHead, kWholeBody, kOnlyMessage, kStreamedBody, kHalfClose, kReset, kWait };
 
-  explicit Exchange(uint32_t window) : windows(window) {}
+  explicit ServerExchange(uint32_t window) : windows(window) {}
 
   const HttpHead& head() const { return reader->head(); }
   bool streams() const {
@@ -56,9 +59,9 @@ struct Exchange : Pooled {
   Status fault;
 };
 
-class ServerCodec final : public Codec {
+class HttpServerCodec final : public Codec {
  public:
-  explicit ServerCodec(const CodecOptions& options)
+  explicit HttpServerCodec(const CodecOptions& options)
       : max_body_size_(options.max_frame_size), routes_(options.http_routes), window_(options.stream_window) {}
 
   Result<bool> Decode(Buffer& input, Frame& frame) override {
@@ -105,10 +108,10 @@ class ServerCodec final : public Codec {
   }
 
  private:
-  using Step = Exchange::Step;
+  using Step = ServerExchange::Step;
 
   void UpdateState() {
-    const Exchange* const exchange = exchange_.get();
+    const ServerExchange* const exchange = exchange_.get();
     const Step step = exchange != nullptr ? exchange->step : Step::kHead;
     const bool active = exchange != nullptr && !state_.retiring;
     state_.has_frames =
@@ -116,7 +119,7 @@ class ServerCodec final : public Codec {
         (active && (step == Step::kOnlyMessage || step == Step::kHalfClose || exchange->windows.owes()));
     state_.paused = active && (step == Step::kWait || (step == Step::kStreamedBody && !exchange->windows.may_decode()));
     state_.in_head = active && (step == Step::kHead || (step == Step::kWholeBody && !exchange->body_advanced));
-    state_.held_input = active ? exchange->body.size() : 0;
+    state_.held_input = active && step <= Step::kWholeBody ? exchange->reader->head_size() + exchange->body.size() : 0;
   }
 
   // Ends the connection, with `fault` as the response if none has begun.
@@ -140,7 +143,7 @@ class ServerCodec final : public Codec {
       return true;
     }
     if (exchange_ == nullptr && !BeginExchange(input)) return false;
-    Exchange& exchange = *exchange_;
+    ServerExchange& exchange = *exchange_;
     if (exchange.windows.owes()) {
       exchange.windows.Repay(frame);
       return true;
@@ -174,13 +177,13 @@ class ServerCodec final : public Codec {
     }
     if (input.empty()) return false;
     skipped_ = 0;
-    exchange_ = std::make_unique<Exchange>(window_);
+    exchange_ = std::make_unique<ServerExchange>(window_);
     ++id_;
     return true;
   }
 
   Result<bool> ReadHead(Buffer& input, Frame& frame) {
-    Exchange& exchange = *exchange_;
+    ServerExchange& exchange = *exchange_;
     if (Result<bool> whole = exchange.reader->ReadHead(input); !whole.ok() || !*whole) return whole;
     ServerRequest& request = exchange.request = ServerRequest::Of(exchange.head(), routes_);
     exchange.keep_alive = exchange.head().keep_alive;
@@ -199,7 +202,7 @@ class ServerCodec final : public Codec {
   }
 
   Result<bool> ReadWholeBody(Buffer& input, Frame& frame) {
-    Exchange& exchange = *exchange_;
+    ServerExchange& exchange = *exchange_;
     const size_t before = exchange.body.size();
     if (Status status = exchange.reader->ReadBody(input, exchange.body, max_body_size_ + 1); !status.ok())
       return status;
@@ -210,7 +213,7 @@ class ServerCodec final : public Codec {
 
   // Makes `frame` the request's first.
   bool Open(Frame& frame) {
-    Exchange& exchange = *exchange_;
+    ServerExchange& exchange = *exchange_;
     ServerRequest& request = exchange.request;
     request.Describe(exchange.head(), frame);
     exchange.step = Step::kWait;
@@ -232,7 +235,7 @@ class ServerCodec final : public Codec {
   }
 
   Result<bool> ReadPiece(Buffer& input, Frame& frame) {
-    Exchange& exchange = *exchange_;
+    ServerExchange& exchange = *exchange_;
     if (!exchange.windows.may_decode()) return false;
     Buffer piece;
     if (Status status = exchange.reader->ReadBody(input, piece, std::min(StreamWindows::kLargestPiece, max_body_size_));
@@ -257,7 +260,7 @@ class ServerCodec final : public Codec {
   // Responses.
 
   Status Answer(Frame& frame, Buffer& output) {
-    Exchange& exchange = *exchange_;
+    ServerExchange& exchange = *exchange_;
     if (frame.kind == Kind::kWindow) {
       exchange.windows.OnConsumed(frame.window);
       return {};
@@ -289,7 +292,10 @@ class ServerCodec final : public Codec {
   int HttpStatusFor(const Status& failure) const {
     if (const Status& refusal = exchange_->request.refusal; !refusal.ok()) return refusal.app_code();
     const bool stalled = failure.wire_code() == wire_code::kStreamReadTimeout && !exchange_->reader->done();
-    return stalled ? 408 : HttpStatusOf(failure);
+    if (stalled) return 408;
+    const bool unreadable =
+        failure.wire_code() == wire_code::kServerDecode || failure.wire_code() == wire_code::kStreamTooLarge;
+    return unreadable && failure.code() == StatusCode::kResourceExhausted ? 413 : HttpStatusOf(failure);
   }
 
   // Starts `head`, and returns whether a response with this status has a body.
@@ -304,9 +310,7 @@ class ServerCodec final : public Codec {
       return Status(StatusCode::kInternal, "the status of a response must be from 200 to 599");
     }
     WriteStatusLine(http_status, head);
-    if (Status status = WritePlainMetadata(frame.metadata, head); !status.ok()) {
-      return Status(StatusCode::kInternal, std::string(status.message()));
-    }
+    if (Status status = WritePlainMetadata(frame.metadata, head); !status.ok()) return OwnFault(status);
     const bool has_body = http_status != 204 && http_status != 304;
     // A browser would guess otherwise, and might take a peer's text for a page.
     if (has_body && !frame.metadata.Find(":content-type"))
@@ -315,12 +319,12 @@ class ServerCodec final : public Codec {
   }
 
   Status EndHead(HttpBodyWriter writer, Buffer& head, Buffer& output) {
-    Exchange& exchange = *exchange_;
+    ServerExchange& exchange = *exchange_;
     writer.Announce(head);
     if (exchange.head().verb == "HEAD") writer = {};
     const bool keep_alive = exchange.keep_alive && !draining_ && writer.framing() != Framing::kUntilClose;
     if (!keep_alive || exchange.head().is_http10) WriteHeader("connection", keep_alive ? "keep-alive" : "close", head);
-    if (Status status = SendHead(head, output); !status.ok()) return status;
+    if (Status status = SendHead(head, output); !status.ok()) return OwnFault(status);
     exchange.keep_alive = keep_alive;
     exchange.writer = writer;
     return {};
@@ -333,7 +337,7 @@ class ServerCodec final : public Codec {
   }
 
   Status WriteWhole(Frame& frame, Buffer& output) {
-    const Exchange& exchange = *exchange_;
+    const ServerExchange& exchange = *exchange_;
     for (const auto [key, value] : frame.trailers) frame.metadata.Add(key, value);
     Buffer head;
     const Result<bool> has_body = BeginHead(frame, head);
@@ -379,7 +383,7 @@ class ServerCodec final : public Codec {
   static Status Uncompress(Frame& frame) { return Decompress(frame.body, frame.format, INT32_MAX); }
 
   Status BeginStream(Frame& frame, Buffer& output) {
-    const Exchange& exchange = *exchange_;
+    const ServerExchange& exchange = *exchange_;
     Buffer head;
     const Result<bool> has_body = BeginHead(frame, head);
     if (!has_body.ok()) return has_body.status();
@@ -395,7 +399,7 @@ class ServerCodec final : public Codec {
   }
 
   Status ContinueStream(Frame& frame, Buffer& output) {
-    Exchange& exchange = *exchange_;
+    ServerExchange& exchange = *exchange_;
     HttpBodyWriter& writer = *exchange.writer;
     const bool events = exchange.request.form == Form::kEvents;
     if (frame.kind == Kind::kOpen) return {};
@@ -417,14 +421,14 @@ class ServerCodec final : public Codec {
   const HttpRouteTable* const routes_;
   const uint32_t window_;
   uint32_t id_ = 0;
-  std::unique_ptr<Exchange> exchange_;
+  std::unique_ptr<ServerExchange> exchange_;
 };
 
 }  // namespace
 }  // namespace internal
 
 std::unique_ptr<Codec> HttpProtocol::NewServerCodec(const CodecOptions& options) const {
-  return std::make_unique<internal::ServerCodec>(options);
+  return std::make_unique<internal::HttpServerCodec>(options);
 }
 
 }  // namespace trpc

@@ -1,0 +1,5 @@
+server:
+  service:
+    - name: shop
+      protocol: auto
+      port: 8080
