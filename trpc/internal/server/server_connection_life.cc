@@ -48,6 +48,7 @@ bool ServerConnection::Identify() {
   if (protocol_ == nullptr) return false;
   if (protocol_ == &server_.protocol()) return true;
   codec_ = server_.NewCodec(*protocol_);
+  if (!protocol_->has_heartbeat()) next_heartbeat_ = kNever;
   if (told_drain_) codec_->Drain();
   return true;
 }
