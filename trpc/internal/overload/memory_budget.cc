@@ -53,7 +53,7 @@ void MemoryAccount::Settle(const Holdings& holdings, TimePoint now) {
   const bool needs_input = held >= share_ && !holdings.undecoded && held - holdings.input < kAllowance;
   if (!needs_input || holdings.input < last_input_) ReturnOverdraft();
   last_input_ = holdings.input;
-  may_receive_ = held < share_ || overdrawn_ || (needs_input && holdings.readable && TakeOverdraft());
+  may_receive_ = held < share_ || overdrawn_ || (needs_input && holdings.readable && TakeOverdraft(holdings));
   SetPaused(!may_receive_ && (holdings.readable || holdings.undecoded), holdings.input);
 
   // Nothing announces that others have freed memory. The more that look for it, the less often each does.
@@ -73,10 +73,12 @@ void MemoryAccount::SetPaused(bool paused, size_t input) {
   if (input != paused_input_) budget_.paused_input_ += input - std::exchange(paused_input_, input);
 }
 
-bool MemoryAccount::TakeOverdraft() {
-  // With the budget spent, it is better to wait for what will be freed anyway, unless that is little.
+bool MemoryAccount::TakeOverdraft(const Holdings& holdings) {
+  // With the budget spent, it is better to wait for what will be freed anyway, unless that is little, or may
+  // itself be waiting for this input.
+  const bool is_awaited = holdings.interactive + holdings.windowed_output > 0;
   const size_t used = budget_.used();
-  if (used >= budget_.limit_ && used >= budget_.paused_input_ + budget_.limit_ / 4) return false;
+  if (!is_awaited && used >= budget_.limit_ && used >= budget_.paused_input_ + budget_.limit_ / 4) return false;
   for (uint32_t taken = budget_.overdrafts_; taken < kMostOverdrafts && !overdrawn_;) {
     overdrawn_ = budget_.overdrafts_.compare_exchange_weak(taken, taken + 1);
   }

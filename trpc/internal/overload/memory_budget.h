@@ -96,7 +96,7 @@ class MemoryAccount : public Pooled {
  private:
   void Charge(size_t bytes);
   void SetPaused(bool paused, size_t input);
-  bool TakeOverdraft();
+  bool TakeOverdraft(const Holdings& holdings);
   void ReturnOverdraft();
   void WatchPeer(const Holdings& holdings, TimePoint now);
 

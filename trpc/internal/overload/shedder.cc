@@ -9,7 +9,8 @@ using namespace std::chrono_literals;
 
 constexpr Duration kResolution = 1ms;
 // A longer time without a loss ends a run, and one without a refusal ends the overload. Slow handlers stretch both.
-constexpr Duration kLongestGap = 25ms;
+// Where callers are patient enough, a gap spans the pauses of a process that is throttled by a CPU quota.
+Duration LongestGap(Duration patience) { return std::clamp<Duration>(patience / 4, 25ms, 150ms); }
 constexpr Duration kLongestCalm = 100ms;
 constexpr int kHandlersInAGap = 4;
 // What a run must reach. Less than this is a hiccup, or the tail of a burst.
@@ -35,7 +36,7 @@ bool Shedder::Refuses(TimePoint arrival, Duration patience, TimePoint now) {
     return true;
   }
   // Once calls are being lost, the estimate is trusted to tell which other ones would be.
-  if (waited <= spare || now - evidence.last_loss.load() >= kLongestGap + stretch) return false;
+  if (waited <= spare || now - evidence.last_loss.load() >= LongestGap(patience) + stretch) return false;
   NoteLoss(patience, now);
   return true;
 }
@@ -44,7 +45,7 @@ void Shedder::NoteLoss(Duration patience, TimePoint now) {
   Evidence& evidence = EvidenceFor(patience);
   TimePoint last_loss = evidence.last_loss;
   if (now - last_loss < kResolution || !evidence.last_loss.compare_exchange_strong(last_loss, now)) return;
-  if (now - last_loss >= kLongestGap + kHandlersInAGap * cost()) {
+  if (now - last_loss >= LongestGap(patience) + kHandlersInAGap * cost()) {
     evidence.first_loss = now;
     evidence.losses = 0;
   }

@@ -53,8 +53,9 @@ class ServerCall final : public ServerContext, public Task, public KeyedQueue::J
   ServerConnection& server_connection() const { return *connection_; }
 
   void Admit(ServerConnection& connection, const Route& route, TimePoint arrival);
-  // After Admit, if its route has filters: runs those that never wait. After an error it must only be answered.
-  Status Screen();
+  // After Admit, if it has filters or has waited to be decoded: sheds it, or runs the filters that never wait. After an
+  // error it must only be answered.
+  Status Screen(TimePoint now);
   // Addresses reply() to the request. An error replaces its body and attachment.
   void ReadyReply(Status status);
 
@@ -89,6 +90,7 @@ class ServerCall final : public ServerContext, public Task, public KeyedQueue::J
   Status CheckStart(TimePoint coarse_now);
   // For a call that has queued, or is close to its limit.
   Status CheckWait(TimePoint coarse_now);
+  Status Shed(TimePoint coarse_now, TimePoint& asked_at);
   Status EnterFilters();
   Status LeaveFilters(Status outcome);
   // Tells the shedder and the filters how the call ended. A filter that throws changes that.

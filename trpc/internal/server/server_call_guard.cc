@@ -14,9 +14,12 @@ namespace trpc::internal {
 
 void ServerCall::DeletePass::operator()(FilterPass<IncomingCall>* pass) const { delete pass; }
 
-Status ServerCall::Screen() {
+Status ServerCall::Screen(TimePoint now) {
   // So that the filters see the deadline that the handler will.
   if (request_.kind == Frame::Kind::kOpen) TimeStream();
+  // Only a few calls of a connection may be let in at a time, too few for a long backlog to be shed through them.
+  TimePoint asked_at;
+  if (Status status = Shed(now, asked_at); !status.ok() || route_->served->filters == nullptr) return status;
   const FilterChain<IncomingCall>& chain = *route_->served->filters;
   pass_.reset(new FilterPass<IncomingCall>(
       chain, {.entry = chain.entry, .shape = route_->method.shape, .context = *this, .metadata = request_.metadata}));
@@ -33,6 +36,15 @@ Status ServerCall::EnterFilters() {
 Status ServerCall::LeaveFilters(Status outcome) { return std::exchange(pass_, nullptr)->Leave(std::move(outcome)); }
 
 Status ServerCall::CheckWait(TimePoint coarse_now) {
+  TimePoint asked_at;
+  Status status = Shed(coarse_now, asked_at);
+  // How long a stream lasts says nothing of how soon it has to start.
+  started_late_ = status.ok() && stream_ == nullptr ? asked_at : TimePoint();
+  return status;
+}
+
+// Sets `asked_at` only if the call had waited long enough for the shedder to be asked.
+Status ServerCall::Shed(TimePoint coarse_now, TimePoint& asked_at) {
   if (start_by_ == kNever) return {};
   Shedder* const shedder = route_->shedder.get();
   const Duration patience = start_by_ - arrival_;
@@ -43,14 +55,12 @@ Status ServerCall::CheckWait(TimePoint coarse_now) {
         .WithWireCode(wire_code::kServerTimeout);
   }
   if (shedder == nullptr || coarse_now - arrival_ < Shedder::Exempt(patience)) return {};
-  const TimePoint now = Clock::now();
-  if (shedder->Refuses(arrival_, patience, now)) {
+  asked_at = Clock::now();
+  if (shedder->Refuses(arrival_, patience, asked_at)) {
     return Status(StatusCode::kResourceExhausted, "the server is overloaded")
         .WithWireCode(wire_code::kServerOverload)
         .WithNotRun();
   }
-  // How long a stream lasts says nothing of how soon it has to start.
-  if (stream_ == nullptr) started_late_ = now;
   return {};
 }
 

@@ -301,9 +301,10 @@ inline bool ServerConnection::DecodeCalls() {
       call.request().body.Compact();
       call.request().attachment.Compact();
     }
-    call.Admit(*this, *last_route_, arrivals_ == nullptr ? now : arrivals_->Find(input.size()));
-    if (last_route_->served->filters != nullptr) [[unlikely]] {
-      if (Status refusal = call.Screen(); !refusal.ok()) {
+    const TimePoint arrival = arrivals_ == nullptr ? now : arrivals_->Find(input.size());
+    call.Admit(*this, *last_route_, arrival);
+    if (last_route_->served->filters != nullptr || arrival != now) [[unlikely]] {
+      if (Status refusal = call.Screen(now); !refusal.ok()) {
         Refuse(call, std::move(refusal));
         continue;
       }

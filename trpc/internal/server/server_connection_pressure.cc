@@ -18,7 +18,9 @@ Status ServerConnection::SettleMemory() {
                                    .windowed_output = codec.held_output,
                                    .readable = transport_.readable(),
                                    .undecoded = undecoded_};
-  if (stream_count() > 0 || codec.held_output > 0) holdings.interactive = std::exchange(holdings.calls, 0);
+  StreamTable* const table = streams();
+  const size_t unread = table != nullptr ? table->unread() : 0;
+  if (stream_count() > 0 || codec.held_output > 0) holdings.interactive = std::exchange(holdings.calls, 0) + unread;
 
   size_t share = kMaxCallBytes;
   size_t send_capacity = server_.config().send_queue_capacity;
@@ -34,6 +36,8 @@ Status ServerConnection::SettleMemory() {
     }
     // The coarse clock may be a tick behind, and the alarm must not be in the past.
     if (account_->due() != kNever) transport_.AlarmBy(After(account_->due() - now));
+    // No event says that a stream's reader has caught up.
+    if (unread >= MemoryBudget::kAllowance) transport_.AlarmBy(After(std::chrono::milliseconds(250)));
     share = std::min(share, account_->share());
     send_capacity = std::min(send_capacity, account_->share());
   }
@@ -46,6 +50,7 @@ Status ServerConnection::SettleMemory() {
     Notify();
   }
   if (takes_calls()) flooded_ = false;
+  if (table != nullptr) table->set_short_of_memory(account_ != nullptr && account_->streams_must_shrink());
   return {};
 }
 

@@ -17,6 +17,7 @@ namespace trpc::internal {
 class MessageQueue {
  public:
   bool empty() const { return leading_empties_ == 0 && records_.empty() && trailing_empties_ == 0; }
+  size_t bytes() const { return records_.size(); }
 
   void Push(Buffer&& body, Compression compression) {
     if (body.empty()) {

@@ -111,6 +111,7 @@ void Stream::AbortLocked(Locked& locked, Status failure) {
   if (status_.ok()) status_ = std::move(failure);
   aborted_.store(true, std::memory_order_relaxed);
   incoming_ = {};
+  CountUnread(0);
   Stop(locked);
   Ring();
 }
@@ -124,6 +125,17 @@ void Stream::Stop(Locked& locked) {
 inline void Stream::Ring() {
   // Under the lock, since only being attached keeps the connection and its runtime alive.
   if (table_ != nullptr && !std::exchange(rung_, true)) table_->Ring(id_);
+}
+
+inline void Stream::CountUnread(size_t bytes) {
+  if (table_ == nullptr || bytes == unread_ || !on_server()) return;
+  table_->AddUnread(bytes - unread_);
+  unread_ = bytes;
+}
+
+size_t Stream::unread() {
+  const std::lock_guard lock(lock_);
+  return unread_;
 }
 
 void Stream::Watch(Locked& locked, TimePoint due) {
@@ -145,6 +157,7 @@ Future<> Stream::Refill(ReadOptions options) {
   if (has_taken()) return {};
   Locked locked(*this);
   if (options_.peer_awaits_open) AnnounceLocked();
+  CountUnread(incoming_.bytes());
   if (!incoming_.empty() || input_ended_) return {};
   return Wait(locked, options, /*for_open=*/false);
 }
@@ -170,6 +183,7 @@ Future<> Stream::Wait(Locked& locked, ReadOptions options, bool for_open) {
 bool Stream::Take(MessageSink sink) {
   if (!has_taken()) {
     const std::lock_guard lock(lock_);
+    CountUnread(incoming_.bytes());
     taken_.Append(incoming_);
   }
   if (!has_taken() || aborted_.load(std::memory_order_relaxed)) return false;
@@ -298,6 +312,7 @@ void Stream::Attach(StreamTable& table, uint32_t id) {
 
 void Stream::Detach() {
   const std::lock_guard lock(lock_);
+  CountUnread(0);
   table_ = nullptr;
   outgoing_ = {};
 }
@@ -327,6 +342,7 @@ void Stream::Receive(MessageQueue& messages) {
     messages = {};
     return;
   }
+  CountUnread(unread_ + messages.bytes());
   incoming_.Append(messages);
   locked.WakeReader();
 }

@@ -111,6 +111,8 @@ class Stream final : Alarm {
   // Only once it has been announced.
   BodyFormat write_format() const { return write_format_; }
   void Receive(MessageQueue& messages);
+  // The bytes that wait for its reader. A batch counts whole until the reader comes back for the next.
+  size_t unread();
   void Grant(uint64_t window);
   void Open(Metadata metadata);
   // A client has closed its writes.
@@ -146,6 +148,7 @@ class Stream final : Alarm {
   void Watch(Locked& locked, TimePoint due);
   TimePoint NextDue() const;
   void Ring();
+  void CountUnread(size_t bytes);
 
   const StreamOptions options_;
   BodyFormat write_format_;
@@ -173,6 +176,7 @@ class Stream final : Alarm {
   bool granted_ = false;
   size_t outgoing_weight_ = 0;
   uint64_t consumed_ = 0;
+  size_t unread_ = 0;
   MessageQueue outgoing_;
   MessageQueue incoming_;
   WaitingWrites waiting_writes_;

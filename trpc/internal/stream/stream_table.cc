@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "trpc/codec/wire_code.h"
+#include "trpc/internal/overload/memory_budget.h"
 
 namespace trpc::internal {
 namespace {
@@ -99,6 +100,12 @@ inline void StreamTable::Receive(Entry& entry, Frame& frame) {
     stream.Abort(stream.Failure(StatusCode::kResourceExhausted, wire_code::kStreamTooLarge,
                                 past_window ? "the writer ignores the stream's window (stream_max_window_size)"
                                             : "the connection's streams hold 512 MiB of unread messages"));
+    return;
+  }
+  if (short_of_memory_ && stream.unread() >= MemoryBudget::kAllowance) [[unlikely]] {
+    entry.broken = true;
+    stream.Abort(stream.Failure(StatusCode::kResourceExhausted, wire_code::kStreamTooLarge,
+                                "the server is short of memory, and the stream's reader has fallen behind"));
     return;
   }
   entry.unreturned += frame.body.size();

@@ -8,6 +8,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <atomic>
 #include <cstdint>
 #include <vector>
 
@@ -33,6 +34,12 @@ class StreamTable {
 
   // For any thread: the stream has news.
   void Ring(uint32_t id);
+  // For any thread. `change` wraps around to subtract.
+  void AddUnread(size_t change) { unread_.fetch_add(change, std::memory_order_relaxed); }
+  // On a server: the bytes that wait for the streams' readers.
+  size_t unread() const { return unread_.load(std::memory_order_relaxed); }
+  // While it is true, a message for a stream whose reader has fallen behind fails that stream.
+  void set_short_of_memory(bool short_of_memory) { short_of_memory_ = short_of_memory; }
 
   // `open` is the client's kOpen, with an id that is not in the table. The stream must live until it has left.
   void Add(Stream& stream, const FrameHead& open);
@@ -89,6 +96,8 @@ class StreamTable {
   uint32_t receiving_id_ = 0;
   MessageQueue received_;
   uint64_t unreturned_ = 0;
+  std::atomic<size_t> unread_ = 0;
+  bool short_of_memory_ = false;
   TimePoint due_ = kNever;
   TimePoint abandon_at_ = kNever;
   // These hold ids, so a stream that has left needs no taking out.
