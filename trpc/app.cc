@@ -1,8 +1,6 @@
 #include "trpc/app.h"
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
-#include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -11,7 +9,8 @@
 #include <span>
 #include <vector>
 
-#include "trpc/internal/client/cluster.h"
+#include "trpc/internal/client/clients.h"
+#include "trpc/internal/server/announcements.h"
 #include "trpc/internal/filter/filter_set.h"
 #include "trpc/internal/filter/filtered_client.h"
 #include "trpc/internal/find_entry.h"
@@ -29,7 +28,6 @@
 namespace trpc {
 namespace {
 
-using internal::Cluster;
 using internal::FindEntry;
 using internal::Server;
 
@@ -37,22 +35,6 @@ template <typename Entry>
 Status Blame(const Entry& entry, std::string_view section, Status status) {
   const std::string place = entry.name.empty() ? std::string(section) : fmt::format("{} \"{}\"", section, entry.name);
   return std::move(status).WithContext(entry.origin.empty() ? place : fmt::format("{}: {}", entry.origin, place));
-}
-
-Result<std::vector<Address>> ResolveAll(const std::string& targets, bool exclude_ipv6) {
-  std::vector<Address> endpoints;
-  for (const absl::string_view target : absl::StrSplit(targets, ',')) {
-    const std::string endpoint(absl::StripAsciiWhitespace(target));
-    Result<std::vector<Address>> found = Address::Resolve(endpoint);
-    if (!found.ok()) return found.status();
-    // An IPv6 address that is written out is wanted.
-    if (exclude_ipv6 && !endpoint.starts_with('[')) {
-      std::erase_if(*found, [](const Address& address) { return address.family() == AF_INET6; });
-      if (found->empty()) return Status(StatusCode::kNotFound, fmt::format("\"{}\" has no IPv4 address", endpoint));
-    }
-    endpoints.insert(endpoints.end(), found->begin(), found->end());
-  }
-  return endpoints;
 }
 
 }  // namespace
@@ -83,14 +65,6 @@ struct App::State {
     entries.push_back({.config = entry, .server = server->get()});
   }
 
-  std::vector<std::shared_ptr<Cluster>> LiveClusters() {
-    std::vector<std::shared_ptr<Cluster>> live;
-    for (const std::weak_ptr<Cluster>& cluster : clusters) {
-      if (std::shared_ptr<Cluster> locked = cluster.lock()) live.push_back(std::move(locked));
-    }
-    return live;
-  }
-
   bool WaitUntilIdle(TimePoint deadline) const {
     // Twice, since the tasks of one runtime may post to another.
     const auto idle = [deadline](const auto& runtime) { return runtime->Drain(deadline); };
@@ -118,8 +92,8 @@ struct App::State {
   std::optional<Status> stop_result;
   std::mutex mutex;
   Phase phase = Phase::kCreated;
-  bool clients_closed = false;
-  std::vector<std::weak_ptr<Cluster>> clusters;
+  internal::Clients clients;
+  internal::Announcements announcements;  // Under `stop_mutex`.
 };
 
 Result<std::unique_ptr<App>> App::Create(Config config) {
@@ -188,7 +162,8 @@ Status App::Serve(std::shared_ptr<Service> service, ServeOptions options) {
 }
 
 Status App::Start() {
-  const std::lock_guard lock(state_->mutex);
+  const std::lock_guard stop_lock(state_->stop_mutex);
+  std::unique_lock lock(state_->mutex);
   if (state_->phase != State::Phase::kCreated) return {StatusCode::kFailedPrecondition, "the App has already started"};
   for (const State::Entry& entry : state_->entries) {
     if (entry.served) continue;
@@ -211,43 +186,31 @@ Status App::Start() {
     server->Accept();
   }
   state_->phase = State::Phase::kStarted;
+  // A registry may ask the App anything.
+  lock.unlock();
+  for (const State::Entry& entry : state_->entries) {
+    Status status = state_->announcements.Add(*this, entry.config, *entry.server);
+    if (!status.ok()) return Blame(entry.config, "server.service", std::move(status));
+  }
   return {};
 }
 
 Result<Stub> App::OpenStub(std::string_view service_name, std::string_view name) {
   const Result<size_t> index = FindEntry(state_->config.clients, "client.service", service_name, name);
   if (!index.ok()) return index.status();
-  return OpenStub(state_->config.clients[*index]);
+  return OpenStub(state_->config.clients[*index], service_name);
 }
 
-Result<Stub> App::OpenStub(ClientConfig config) {
+Result<Stub> App::OpenStub(ClientConfig config, std::string_view service_name) {
   if (Status status = Validate(config, state_->config); !status.ok()) return status;
   auto filters = state_->filters->ChainFor(config);
   if (!filters.ok()) return std::move(filters).status();
-  Result<std::vector<Address>> endpoints = ResolveAll(config.target, state_->config.exclude_ipv6);
-  if (!endpoints.ok()) return Blame(config, "client.service", std::move(endpoints).status());
   std::vector<Runtime*> runtimes;
   for (const auto& runtime : state_->runtimes) runtimes.push_back(runtime.get());
   if (!config.threadmodel_instance_name.empty()) runtimes = {runtime(config.threadmodel_instance_name)};
-  const ServerConfig& self = state_->config.server;
-  std::shared_ptr<const Protocol> protocol = state_->config.plugins.FindProtocol(config.protocol);
-  auto tls = state_->tls->Open(internal::TlsRole::kClient, config.ssl, protocol->alpn_names());
-  if (!tls.ok()) return Blame(config, "client.service", std::move(tls).status());
-  auto cluster = std::make_shared<Cluster>(std::move(config), fmt::format("trpc.{}.{}", self.app, self.server),
-                                           std::move(protocol), *std::move(endpoints), runtimes);
-  cluster->set_tls(*std::move(tls));
-
-  const std::lock_guard lock(state_->mutex);
-  if (state_->clients_closed) return Status(StatusCode::kFailedPrecondition, "the App has stopped");
-  if (state_->clusters.size() == state_->clusters.capacity()) {
-    std::erase_if(state_->clusters, [](const auto& known) { return known.expired(); });
-  }
-  state_->clusters.push_back(cluster);
-  // The stubs have a count of their own: when it runs out, the connections finish their calls and let go too.
-  Stub plain(std::shared_ptr<Cluster>{cluster.get(), [cluster](Cluster* /*same*/) mutable {
-                                        std::exchange(cluster, nullptr)->Enter(Cluster::Phase::kClosing);
-                                      }});
-  return internal::FilteredClient::Wrap(std::move(plain), *std::move(filters), cluster->config().timeout,
+  auto cluster = state_->clients.Open(*this, config, service_name, *state_->tls, runtimes);
+  if (!cluster.ok()) return Blame(config, "client.service", std::move(cluster).status());
+  return internal::FilteredClient::Wrap(Stub(*std::move(cluster)), *std::move(filters), config.timeout,
                                         state_->filter_host);
 }
 
@@ -264,20 +227,14 @@ Status App::Stop() {
     state.phase = State::Phase::kStopped;
   }
   state.health->Stop();
+  // At least half of the time is left for draining.
+  state.announcements.Withdraw(*this, After((allowed - grace) / 2));
   for (const auto& server : state.servers) server->Enter(Server::Phase::kDraining);
   state.stopping.request_stop();
   for (const auto& server : state.servers) server->WaitUntilEmpty(drain_by);
   for (const auto& server : state.servers) server->Enter(Server::Phase::kAborting);
 
-  std::vector<std::shared_ptr<Cluster>> clusters;
-  {
-    const std::lock_guard lock(state.mutex);
-    state.clients_closed = true;
-    clusters = state.LiveClusters();
-  }
-  for (const auto& cluster : clusters) cluster->Enter(Cluster::Phase::kClosing);
-  for (const auto& cluster : clusters) cluster->WaitUntilClosed(drain_by);
-  for (const auto& cluster : clusters) cluster->Enter(Cluster::Phase::kAborting);
+  state.clients.Close(drain_by);
 
   state.filter_host->Close();
   const TimePoint end_by = std::max(drain_by, Clock::now()) + grace;
@@ -304,6 +261,8 @@ Runtime* App::runtime(std::string_view instance_name) const {
   const size_t index = state_->InstanceIndex(instance_name);
   return index < state_->runtimes.size() ? state_->runtimes[index].get() : nullptr;
 }
+
+std::vector<ClientState> App::clients() const { return state_->clients.States(); }
 
 const Config& App::config() const { return state_->config; }
 

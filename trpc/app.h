@@ -4,7 +4,9 @@
 #include <stop_token>
 #include <string_view>
 #include <utility>
+#include <vector>
 
+#include "trpc/client_state.h"
 #include "trpc/config/config.h"
 #include "trpc/metrics.h"
 #include "trpc/runtime/log.h"
@@ -42,16 +44,16 @@ class App {
   template <typename Generated>
   Result<typename Generated::Client> Connect(ClientConfig config) {
     if (config.name.empty()) config.name = Generated::kName;
-    return Wrap<Generated>(OpenStub(std::move(config)));
+    return Wrap<Generated>(OpenStub(std::move(config), Generated::kName));
   }
   // The same without generated code.
   Result<Stub> OpenStub(std::string_view service_name, std::string_view name);
-  Result<Stub> OpenStub(ClientConfig config);
+  Result<Stub> OpenStub(ClientConfig config, std::string_view service_name = {});
 
-  // Listens. Fails if an address is taken, or if a `server.service` entry was given no service.
+  // Listens, and tells the registry if there is one. Fails if an address is taken, if a `server.service` entry was given no service, or if the registry refuses.
   Status Start();
 
-  // Stops accepting, refuses new calls and waits up to `stop_max_wait_time` for those in flight; then cancels the rest
+  // Withdraws from the registry, stops accepting, refuses new calls and waits up to `stop_max_wait_time` for those in flight; then cancels the rest
   // and closes the clients. Fails if tasks still have not ended: their threads and services are then never freed.
   // Not from a handler.
   Status Stop();
@@ -63,6 +65,8 @@ class App {
   Result<Address> address(std::string_view name = {}) const;
   // The thread model instance with this name, or the first. Null if there is none.
   Runtime* runtime(std::string_view instance_name = {}) const;
+  // The open clients, with what each knows of its endpoints.
+  std::vector<ClientState> clients() const;
   const Config& config() const;
   const Logger& logger() const;
   Metrics metrics() const;

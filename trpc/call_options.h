@@ -36,6 +36,10 @@ struct CallOptions {
   Compression compression = Compression::kNone;
   // Calls with the same key go to the same endpoint while it is reachable.
   std::string_view routing_key{};
+  // Whether the method may safely run twice. Replaces what its .proto file and `idempotent_methods` say.
+  std::optional<bool> idempotent{};
+  // Replaces the client's. Zero is never.
+  std::optional<Duration> backup_request_delay{};
   // Filled when the call ends, and so must outlive it.
   ReplyExtras* reply_extras = nullptr;
 

@@ -11,6 +11,8 @@
 #include "trpc/config/internal/schema.h"
 #include "trpc/filters/bearer_token.h"
 #include "trpc/internal/overload/limit_filters.h"
+#include "trpc/naming/etcd.h"
+#include "trpc/naming/host_resolvers.h"
 #include "trpc/runtime/check.h"
 
 namespace trpc {
@@ -22,6 +24,13 @@ std::vector<std::string> NamesOf(const Map& map) {
   names.reserve(map.size());
   for (const auto& [name, plugin] : map) names.push_back(name);
   return names;
+}
+
+template <typename Map>
+typename Map::mapped_type FindInAnyCase(const Map& map, std::string_view name) {
+  const auto found =
+      std::ranges::find(map, internal::Fold(name), [](const auto& entry) { return internal::Fold(entry.first); });
+  return found == map.end() ? nullptr : found->second;
 }
 
 class GivenFilters final : public FilterFactory {
@@ -62,6 +71,11 @@ Plugins::Plugins() {
   AddProtocol("tlv", std::make_shared<TlvProtocol>(TlvFraming::kIdLengthBigEndian));
   AddProtocol("ltv_little_endian", std::make_shared<TlvProtocol>(TlvFraming::kLengthIdLittleEndian));
   internal::AddBuiltInThreadModels(*this);
+  AddResolver("direct", std::make_shared<DirectResolver>());
+  AddResolver("domain", std::make_shared<DomainResolver>());
+  const auto etcd = std::make_shared<EtcdNaming>();
+  AddResolver("etcd", etcd);
+  AddRegistry("etcd", etcd);
   AddFilter<BearerTokenFactory>("bearer_token");
   AddFilter<internal::ConcurrencyLimiterFactory>("concurrency_limiter");
   AddFilter<internal::FlowControlFactory>("flow_control");
@@ -86,10 +100,28 @@ Plugins& Plugins::AddFilter(std::string name, std::shared_ptr<ClientFilter> clie
   return AddFilter(std::move(name), nullptr, std::move(client));
 }
 
+Plugins& Plugins::AddResolver(std::string name, std::shared_ptr<const Resolver> resolver) {
+  TRPC_CHECK(resolver != nullptr, "a resolver plugin is null");
+  resolvers_[std::move(name)] = std::move(resolver);
+  return *this;
+}
+
+Plugins& Plugins::AddRegistry(std::string name, std::shared_ptr<const Registry> registry) {
+  TRPC_CHECK(registry != nullptr, "a registry plugin is null");
+  registries_[std::move(name)] = std::move(registry);
+  return *this;
+}
+
 std::shared_ptr<const Protocol> Plugins::FindProtocol(std::string_view name) const {
-  const auto found = std::ranges::find(protocols_, internal::Fold(name),
-                                       [](const auto& entry) { return internal::Fold(entry.first); });
-  return found == protocols_.end() ? nullptr : found->second;
+  return FindInAnyCase(protocols_, name);
+}
+
+std::shared_ptr<const Resolver> Plugins::FindResolver(std::string_view name) const {
+  return FindInAnyCase(resolvers_, name);
+}
+
+std::shared_ptr<const Registry> Plugins::FindRegistry(std::string_view name) const {
+  return FindInAnyCase(registries_, name);
 }
 
 std::unique_ptr<ThreadModelFactory> Plugins::NewThreadModelFactory(std::string_view name) const {
@@ -103,6 +135,10 @@ std::shared_ptr<FilterFactory> Plugins::NewFilterFactory(std::string_view name) 
 }
 
 std::vector<std::string> Plugins::filter_names() const { return NamesOf(filters_); }
+
+std::vector<std::string> Plugins::resolver_names() const { return NamesOf(resolvers_); }
+
+std::vector<std::string> Plugins::registry_names() const { return NamesOf(registries_); }
 
 std::vector<std::string> Plugins::protocol_names() const { return NamesOf(protocols_); }
 

@@ -20,6 +20,8 @@ struct IncomingCall;
 class Keys;
 struct OutgoingCall;
 class Protocol;
+class Registry;
+class Resolver;
 
 // Turns one entry of `global.threadmodel.<name>` into a thread model. Each entry gets a factory of its own.
 class ThreadModelFactory {
@@ -36,6 +38,7 @@ class Plugins {
  public:
   // Has the protocols that docs/protocols.md lists, and the thread models "fiber", "default" and "actor".
   // Has the filters "bearer_token", "concurrency_limiter" and "flow_control".
+  // Has the resolvers "direct", "domain" and "etcd", and the registry "etcd".
   Plugins();
 
   // For `protocol: <name>`.
@@ -58,19 +61,30 @@ class Plugins {
                      std::shared_ptr<Filter<OutgoingCall>> client = nullptr);
   Plugins& AddFilter(std::string name, std::shared_ptr<Filter<OutgoingCall>> client);
 
-  // These return null for an unknown name. A protocol's may be in any letter case.
+  // For `selector_name: <name>`. See trpc/naming/resolver.h.
+  Plugins& AddResolver(std::string name, std::shared_ptr<const Resolver> resolver);
+  // For `registry_name: <name>`. See trpc/naming/registry.h.
+  Plugins& AddRegistry(std::string name, std::shared_ptr<const Registry> registry);
+
+  // These return null for an unknown name. A protocol's, resolver's or registry's may be in any letter case.
   std::shared_ptr<const Protocol> FindProtocol(std::string_view name) const;
+  std::shared_ptr<const Resolver> FindResolver(std::string_view name) const;
+  std::shared_ptr<const Registry> FindRegistry(std::string_view name) const;
   std::unique_ptr<ThreadModelFactory> NewThreadModelFactory(std::string_view name) const;
   std::shared_ptr<FilterFactory> NewFilterFactory(std::string_view name) const;
 
   std::vector<std::string> protocol_names() const;
   std::vector<std::string> thread_model_names() const;
   std::vector<std::string> filter_names() const;
+  std::vector<std::string> resolver_names() const;
+  std::vector<std::string> registry_names() const;
 
  private:
   std::map<std::string, std::shared_ptr<const Protocol>, std::less<>> protocols_;
   std::map<std::string, std::function<std::unique_ptr<ThreadModelFactory>()>, std::less<>> thread_models_;
   std::map<std::string, std::function<std::shared_ptr<FilterFactory>()>, std::less<>> filters_;
+  std::map<std::string, std::shared_ptr<const Resolver>, std::less<>> resolvers_;
+  std::map<std::string, std::shared_ptr<const Registry>, std::less<>> registries_;
 };
 
 }  // namespace trpc

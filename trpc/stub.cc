@@ -92,7 +92,6 @@ void Stub::Start(std::string_view method, const google::protobuf::Message& reque
     return;
   }
   ClientCall& call = *NewCall(*cluster_, method, request, options).release();
-  if (cluster_->can_fail_over()) reply->client = cluster_;
   call.async_reply = std::move(reply);
   call.resume = internal::ResumePoint::Here();
   cluster_->Start(call, options.routing_key);

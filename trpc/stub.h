@@ -29,9 +29,6 @@ class AsyncReply : public Pooled {
   virtual ~AsyncReply() = default;
   virtual google::protobuf::Message& message() = 0;
   virtual void Finish(Status status) = 0;
-
-  // Keeps the client open while the call may yet need a connection to another endpoint.
-  std::shared_ptr<Cluster> client;
 };
 
 }  // namespace internal

@@ -28,6 +28,7 @@ FrameHead Request() {
 void EncodeBatch(Codec& codec, const FrameHead& head, Frame& frame, Buffer& output) {
   static_cast<FrameHead&>(frame) = head;
   for (int i = 0; i < kBatch; ++i) {
+    frame.body.Clear();
     frame.body.Append(kBody);
     TRPC_CHECK(codec.Encode(frame, output).ok(), "cannot encode");
   }

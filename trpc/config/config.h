@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "trpc/config/fleet.h"
 #include "trpc/config/logging.h"
 #include "trpc/config/node.h"
 #include "trpc/config/observing.h"
@@ -105,6 +106,10 @@ struct ServerConfig {
   std::string app{};
   std::string server{};
   std::chrono::milliseconds stop_max_wait_time{5'000};
+  // Where entries are announced while they listen. Empty for nowhere.
+  std::string registry_name{};
+  // How long a stop goes on serving after it has withdrawn them.
+  std::chrono::milliseconds withdraw_wait_time{500};
   // The bytes that all connections together may hold.
   size_t memory_budget = size_t{256} << 20;
   // The names of the filters of every entry.
@@ -115,16 +120,28 @@ struct ServerConfig {
 // An entry of `client.service`. A time of zero means no limit.
 struct ClientConfig {
   std::string name{};
-  // Addresses that Address::Resolve reads, separated by commas.
+  // What the resolver that `selector_name` names turns into endpoints.
   std::string target{};
-  // "direct" or "domain". Both resolve host names when the client is made.
   std::string selector_name = "direct";
+  LoadBalance load_balance = LoadBalance::kTwoChoices;
   std::string protocol = "trpc";
   std::chrono::milliseconds timeout{5'000};
   std::chrono::milliseconds connect_timeout{3'000};
   // Below the server's default, so that the server does not close a connection just as a call goes out.
   std::chrono::milliseconds idle_time{50'000};
   size_t max_packet_size = 10'000'000;
+  ConnType conn_type = ConnType::kLong;
+  // Whether calls share a connection, where the protocol can. If not, they take turns in a pool.
+  bool is_conn_complex = true;
+  // The size of one poller's pool for one endpoint.
+  size_t max_conn_num = 64;
+  // Beside those that the .proto file marks: "Method", "/package.Service/Method", or "*" for all.
+  std::vector<std::string> idempotent_methods{};
+  // Not counting endpoints that are unreachable or stopping.
+  uint32_t max_attempts = 3;
+  // Zero is never.
+  std::chrono::milliseconds backup_request_delay{0};
+  RetryLimit retry_limit{};
   // Bytes of requests waiting to be sent at which a connection refuses more calls.
   size_t send_queue_capacity = size_t{64} << 20;
   // As for a server.
@@ -159,7 +176,10 @@ struct Config {
   std::vector<LogConfig> other_logs{};
   // Whether clients leave out the IPv6 addresses of host names.
   bool exclude_ipv6 = false;
-  // For the application to announce. Empty if it was not given.
+  // How often the "domain" resolver looks its names up.
+  std::chrono::milliseconds domain_refresh_interval{5'000};
+  EtcdConfig etcd{};
+  // What a registry is told of an entry that listens on every address. Empty if it was not given.
   std::string local_ip{};
   Plugins plugins{};
 

@@ -3,20 +3,18 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
-#include <absl/strings/strip.h>
 #include <fmt/core.h>
 #include <openssl/crypto.h>
 
 #include <algorithm>
-#include <fstream>
 #include <optional>
 #include <string_view>
 #include <vector>
 
 #include "trpc/codec/wire_code.h"
 #include "trpc/config/internal/messages.h"
+#include "trpc/config/internal/small_file.h"
 #include "trpc/config/keys.h"
-#include "trpc/runtime/internal/last_error.h"
 
 namespace trpc {
 namespace {
@@ -25,7 +23,6 @@ using internal::Invalid;
 
 constexpr std::string_view kKey = "authorization";
 constexpr std::string_view kScheme = "Bearer ";
-constexpr size_t kMaxFileSize = size_t{1} << 20;
 
 bool EqualsIgnoringCase(std::string_view left, std::string_view right) {
   return absl::EqualsIgnoreCase({left.data(), left.size()}, {right.data(), right.size()});
@@ -47,17 +44,10 @@ Status CheckToken(std::string_view token) {
 }
 
 Status ReadTokenFile(const std::string& path, std::vector<std::string>& tokens) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text(kMaxFileSize + 1, '\0');
-  if (file) file.read(text.data(), static_cast<std::streamsize>(text.size()));
-  if (!file.is_open() || file.bad()) {
-    const int error = internal::LastError();
-    return Status::FromErrno(StatusCode::kNotFound, fmt::format("read token_file {}", internal::Quote(path)), error);
-  }
-  text.resize(file.gcount());
-  if (text.size() > kMaxFileSize) return internal::At(path, Invalid("the file is larger than 1 MiB"));
+  const Result<std::string> text = internal::ReadSecretFile("token_file", path);
+  if (!text.ok()) return text.status();
   int number = 0;
-  for (const absl::string_view line : absl::StrSplit(absl::StripPrefix(text, "\xEF\xBB\xBF"), '\n')) {
+  for (const absl::string_view line : absl::StrSplit(*text, '\n')) {
     ++number;
     std::string token(absl::StripAsciiWhitespace(line));
     if (token.empty() || token.starts_with('#')) continue;

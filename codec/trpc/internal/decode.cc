@@ -93,6 +93,7 @@ constexpr auto kNoBytes = [](uint32_t /*field*/, std::string_view /*bytes*/) { r
 struct Reserved {
   int32_t code = 0;
   int32_t func_ret = 0;
+  bool not_run = false;
 };
 
 [[gnu::noinline]] bool ReadTransInfo(std::string_view entry, Metadata& metadata, Reserved& reserved) {
@@ -106,6 +107,8 @@ struct Reserved {
   if (key == WireStatus::kCodeKey || key == WireStatus::kFuncRetKey) {
     std::from_chars(value.data(), value.data() + value.size(),
                     key == WireStatus::kCodeKey ? reserved.code : reserved.func_ret);
+  } else if (key == WireStatus::kNotRunKey) {
+    reserved.not_run = value == "1";
   } else {
     metadata.Add(key, value);
   }
@@ -196,6 +199,7 @@ struct Contents {
       });
   if (!wire.ok()) [[unlikely]] {
     wire.code = reserved.code;
+    wire.not_run = reserved.not_run;
     frame.status = FromWire(wire);
   }
   return sound;
@@ -263,6 +267,7 @@ bool ReadInit(std::string_view meta, End end, Frame& frame) {
   frame.kind = Frame::Kind::kOpen;
   if (end == End::kClient && !wire.ok()) {
     wire.code = reserved.code;
+    wire.not_run = reserved.not_run;
     wire.func_ret = reserved.func_ret;
     frame.status = FromWire(wire);
   }
@@ -297,6 +302,7 @@ bool ReadClose(std::string_view meta, Frame& frame) {
       });
   frame.kind = reset ? Frame::Kind::kReset : Frame::Kind::kClose;
   wire.code = reserved.code;
+  wire.not_run = reserved.not_run;
   frame.status = FromWire(wire);
   // A stream that was cut short must never pass for one that ended well.
   if (reset && frame.status.ok()) frame.status = {StatusCode::kCancelled, "the peer reset the stream"};

@@ -33,9 +33,10 @@ constexpr size_t kMaxTotalSize = UINT32_MAX;
 // The entries of a frame's trans_info: its metadata, and the reserved keys whose numbers are not 0.
 class TransInfo {
  public:
-  [[gnu::always_inline]] explicit TransInfo(const Metadata& metadata, int32_t code = 0, int32_t func_ret = 0)
-      : entries_{&metadata, code, func_ret},
-        size_(metadata.empty() && code == 0 && func_ret == 0 ? 0 : Measure(entries_)) {}
+  [[gnu::always_inline]] explicit TransInfo(const Metadata& metadata, int32_t code = 0, bool not_run = false,
+                                            int32_t func_ret = 0)
+      : entries_{&metadata, func_ret, static_cast<uint8_t>(code), not_run},
+        size_(metadata.empty() && code == 0 && !not_run && func_ret == 0 ? 0 : Measure(entries_)) {}
 
   size_t size() const { return size_; }
   [[gnu::always_inline]] void Write(uint32_t field, FieldWriter& out) const {
@@ -45,16 +46,20 @@ class TransInfo {
  private:
   struct Entries {
     const Metadata* metadata;
-    int32_t code;
     int32_t func_ret;
+    uint8_t code;
+    bool not_run;
 
     template <typename Visit>
     void ForEach(Visit visit) const {
       for (const auto [key, value] : *metadata) {
-        if (key != WireStatus::kCodeKey && key != WireStatus::kFuncRetKey) visit(key, value);
+        if (key != WireStatus::kCodeKey && key != WireStatus::kFuncRetKey && key != WireStatus::kNotRunKey) {
+          visit(key, value);
+        }
       }
       if (code != 0) visit(WireStatus::kCodeKey, std::to_string(code));
       if (func_ret != 0) visit(WireStatus::kFuncRetKey, std::to_string(func_ret));
+      if (not_run) visit(WireStatus::kNotRunKey, "1");
     }
   };
 
@@ -89,8 +94,17 @@ class TransInfo {
 
 size_t NamesSize(const Frame& frame) { return frame.caller.size() + frame.callee.size() + frame.method.size(); }
 
+// As Buffer::Append, but `bytes` stays as it is.
+[[gnu::always_inline]] inline void AppendShared(const Buffer& bytes, Buffer& output) {
+  if (bytes.size() > Buffer::kMaxCopiedSize) {
+    output.Link(bytes);
+    return;
+  }
+  for (const Buffer::Slice& slice : bytes.slices()) output.Append(slice.view());
+}
+
 // Writes a whole frame. `write_header` is given a FieldWriter with room for `text_size` bytes and kHeaderOverhead.
-template <typename WriteHeader>
+template <bool kLeavesFrame = false, typename WriteHeader>
 [[gnu::always_inline]] inline Status WriteFrame(StreamFrameType stream_type, Frame& frame, size_t limit,
                                                 size_t text_size, Buffer& output, WriteHeader write_header) {
   if (text_size > kMaxHeaderSize) return HeaderTooLarge();
@@ -118,9 +132,9 @@ template <typename WriteHeader>
   fixed.reserved = 0;
   std::memcpy(start, &fixed, sizeof fixed);
   output.Commit(headers);
-  if (body_size != 0) output.Append(std::move(frame.body));
+  if (body_size != 0) kLeavesFrame ? AppendShared(frame.body, output) : output.Append(std::move(frame.body));
   if (attachment_size != 0) [[unlikely]] {
-    output.Append(std::move(frame.attachment));
+    kLeavesFrame ? AppendShared(frame.attachment, output) : output.Append(std::move(frame.attachment));
   }
   return {};
 }
@@ -129,7 +143,7 @@ template <typename WriteHeader>
   const TransInfo trans_info(frame.metadata);
   // On the wire 0 means no limit, which a timeout that has run out must not become.
   const int64_t timeout = frame.timeout.count() < 0 ? 1 : std::min<int64_t>(frame.timeout.count(), UINT32_MAX);
-  return WriteFrame(StreamFrameType::kNone, frame, limit, NamesSize(frame) + trans_info.size(), output,
+  return WriteFrame</*kLeavesFrame=*/true>(StreamFrameType::kNone, frame, limit, NamesSize(frame) + trans_info.size(), output,
                     [&](FieldWriter& out) {
                       out.Number(request_field::kOneWay, frame.one_way ? 1 : 0);
                       out.Number(request_field::kId, frame.id);
@@ -146,7 +160,7 @@ template <typename WriteHeader>
 
 // Inlined twice, so that the copy for success has no trace of the status.
 [[gnu::always_inline]] inline Status WriteReply(Frame& frame, WireStatus wire, Buffer& output) {
-  const TransInfo trans_info(frame.metadata, wire.code);
+  const TransInfo trans_info(frame.metadata, wire.code, wire.not_run);
   const std::string_view message = Fit(wire.message, trans_info);
   return WriteFrame(StreamFrameType::kNone, frame, kMaxTotalSize, message.size() + trans_info.size(), output,
                     [&](FieldWriter& out) __attribute__((always_inline)) {
@@ -168,7 +182,7 @@ template <typename WriteHeader>
 // A response meta has neither trans_info nor func_ret, so a server sends those in a request meta, when it has any.
 Status WriteInit(Frame& frame, bool server, size_t limit, Buffer& output) {
   const WireStatus wire = server ? ToWire(frame.status, /*needs_ret=*/true) : WireStatus{};
-  const TransInfo trans_info(frame.metadata, wire.code, wire.func_ret);
+  const TransInfo trans_info(frame.metadata, wire.code, wire.not_run, wire.func_ret);
   const std::string_view message = Fit(wire.message, trans_info);
   const FrameHead names = server ? FrameHead{} : static_cast<const FrameHead&>(frame);
   const size_t request_size = FieldWriter::SizeOf(names.caller) + FieldWriter::SizeOf(names.callee) +
@@ -190,7 +204,7 @@ Status WriteInit(Frame& frame, bool server, size_t limit, Buffer& output) {
 
 Status WriteClose(Frame& frame, size_t limit, Buffer& output) {
   const WireStatus wire = ToWire(frame.status);
-  const TransInfo trans_info(frame.metadata, wire.code);
+  const TransInfo trans_info(frame.metadata, wire.code, wire.not_run);
   const std::string_view message = Fit(wire.message, trans_info);
   return WriteFrame(StreamFrameType::kClose, frame, limit, message.size() + trans_info.size(), output,
                     [&](FieldWriter& out) {

@@ -14,6 +14,7 @@ class TrpcCodec final : public Codec {
 
   TrpcCodec(End end, const CodecOptions& options) : max_frame_size_(options.max_frame_size), end_(end) {
     state_.client_awaits_open = true;
+    state_.leaves_requests = true;
   }
 
   Result<bool> Decode(Buffer& input, Frame& frame) override;

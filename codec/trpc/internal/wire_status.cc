@@ -8,7 +8,7 @@
 namespace trpc::internal {
 namespace {
 
-bool SaysNotRun(int32_t ret) { return ret == wire_code::kServerOverload || ret == wire_code::kServerRateLimited; }
+bool IsRefusal(int32_t ret) { return ret == wire_code::kServerOverload || ret == wire_code::kServerRateLimited; }
 
 StatusCode ImpliedCode(int32_t ret) {
   using namespace wire_code;
@@ -82,8 +82,8 @@ int32_t NearestRet(StatusCode code) {
 int32_t RetOf(const Status& status, bool needs_ret) {
   const int32_t ret = status.wire_code();
   if (status.not_run()) return ret != 0 ? ret : wire_code::kServerOverload;
-  // A handler ran, and it was a call of its own that was turned away: a retry would run the handler again.
-  if (SaysNotRun(ret)) {
+  // A handler ran, and it was a call of its own that was turned away: other frameworks would retry a refusal.
+  if (IsRefusal(ret)) {
     return ret == wire_code::kServerOverload ? wire_code::kClientOverload : wire_code::kClientRateLimited;
   }
   if (ret != 0 || (status.app_code() != 0 && !needs_ret)) return ret;
@@ -98,6 +98,7 @@ WireStatus ToWire(const Status& status, bool needs_ret) {
   return {.ret = ret,
           .func_ret = status.app_code(),
           .code = status.code() == ImpliedCode(ret) ? 0 : static_cast<int32_t>(status.code()),
+          .not_run = status.not_run(),
           .message = status.message()};
 }
 
@@ -108,7 +109,7 @@ Status FromWire(const WireStatus& wire) {
       Status(has_code ? static_cast<StatusCode>(wire.code) : ImpliedCode(wire.ret), std::string(wire.message))
           .WithWireCode(wire.ret)
           .WithAppCode(wire.func_ret);
-  return SaysNotRun(wire.ret) ? std::move(status).WithNotRun() : std::move(status);
+  return wire.not_run ? std::move(status).WithNotRun() : std::move(status);
 }
 
 }  // namespace trpc::internal

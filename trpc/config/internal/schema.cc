@@ -1,8 +1,5 @@
 #include "trpc/config/internal/schema.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/str_join.h>
-#include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -11,6 +8,7 @@
 
 #include "trpc/codec/codec.h"
 #include "trpc/config/internal/filter_keys.h"
+#include "trpc/config/internal/fleet_keys.h"
 #include "trpc/config/internal/messages.h"
 #include "trpc/config/internal/observe_keys.h"
 #include "trpc/config/internal/ssl_keys.h"
@@ -64,7 +62,7 @@ Status TakeIpOfInterface(const std::string& nic, sa_family_t family, std::string
 
 void DeclareGlobal(Keys& keys, Config& config) {
   keys.AddSection("threadmodel", [&config](Keys& models) { DeclareThreadModels(models, config); });
-  keys.Add("local_ip", config.local_ip, "This host's address, for the application to announce. Nothing listens on it.")
+  keys.Add("local_ip", config.local_ip, "This host's address, for a registry to announce. Nothing listens on it.")
       .Check([&config] { return config.local_ip.empty() ? Status() : Address::FromIp(config.local_ip, 0).status(); });
   auto& nic = keys.Local<std::optional<std::string>>();
   keys.Add("local_nic", nic, "A network interface whose IPv4 address is `local_ip`, unless that is given.")
@@ -194,31 +192,12 @@ void DeclareService(Keys& keys, ServiceConfig& service, const Config& config, Na
   keys.AddSection("ssl", [&service](Keys& ssl) { DeclareServerSsl(ssl, service.ssl); });
 }
 
-std::string WithoutBlanks(const std::string& target) {
-  std::vector<std::string> endpoints = absl::StrSplit(target, ',', absl::SkipWhitespace());
-  for (std::string& endpoint : endpoints) absl::StripAsciiWhitespace(&endpoint);
-  return absl::StrJoin(endpoints, ",");
-}
-
-Status CheckTarget(const std::string& target) {
-  if (target.empty()) return Invalid("is missing or empty; write host:port");
-  std::vector<std::string> endpoints = absl::StrSplit(target, ',');
-  for (std::string& endpoint : endpoints) {
-    absl::StripAsciiWhitespace(&endpoint);
-    const auto stray = [](char c) { return !absl::ascii_isgraph(c) || c == '/' || c == ';'; };
-    if (!endpoint.starts_with("unix:") && std::ranges::any_of(endpoint, stray)) {
-      return Invalid(fmt::format("{} is not host:port or unix:PATH; put commas between endpoints", Quote(endpoint)));
-    }
-    if (Status status = Address::CheckTarget(endpoint); !status.ok()) return status;
-  }
-  return {};
-}
-
 void DeclareServer(Keys& keys, Config& config) {
   ServerConfig& server = config.server;
   keys.Add("app", server.app, "Calls that this process makes name their caller `trpc.<app>.<server>`.");
   keys.Add("server", server.server, "See `app`.");
   keys.Add("stop_max_wait_time", server.stop_max_wait_time, "How long a stop waits for the calls in flight.");
+  DeclareRegistry(keys, server, config.plugins);
   keys.Add("memory_budget", server.memory_budget, Range{.min = 1 << 20},
            "The bytes that all connections together may hold. See [Overload](overload.md#memory).");
   DeclareFilterNames(keys, server.filters, config.plugins, "The [filters](filters.md) of every entry, in order.");
@@ -228,8 +207,6 @@ void DeclareServer(Keys& keys, Config& config) {
   keys.Ignore({"admin_ip", "admin_idle_time", "enable_server_stats", "server_stats_interval", "bin_path", "conf_path",
                "data_path"});
   keys.Refuse("admin_port", "an admin port");
-  keys.Refuse("registry_name", "service registries");
-  keys.Refuse("enable_self_register", "service registries");
 }
 
 void DeclareClients(Keys& keys, Config& config) {
@@ -245,14 +222,8 @@ void DeclareClients(Keys& keys, Config& config) {
 void DeclarePlugins(Keys& keys, Config& config) {
   keys.AllowOthers();
   keys.AddSection("log", [&config](Keys& logs) { DeclareLogs(logs, config); });
-  keys.AddSection("selector", [&config](Keys& selectors) {
-    selectors.AllowOthers();
-    selectors.AddSection("domain", [&config](Keys& domain) {
-      domain.Add("exclude_ipv6", config.exclude_ipv6, "Whether clients leave out the IPv6 addresses of host names.");
-    });
-  });
+  DeclareNamingPlugins(keys, config);
   keys.Ignore({"loadbalance"});
-  keys.Refuse("registry", "service registries");
   DeclareObserving(keys, config);
   DeclareFilterPlugins(keys, config);
 }
@@ -267,18 +238,7 @@ Status ClaimName(const std::string& name, Names& taken) {
 
 void DeclareClient(Keys& keys, ClientConfig& client, const Config& config) {
   keys.KeepOrigin(client.origin);
-  keys.Add("target", client.target, "Required. `host:port`, `[IPv6]:port` or `unix:PATH`, or several with commas.")
-      .OnRead([&client] {
-        client.target = WithoutBlanks(client.target);
-        return Status();
-      })
-      .Check([&client] { return CheckTarget(client.target); });
-  keys.AddChoice("selector_name", client.selector_name, {"direct", "domain"},
-                 "With either, host names are resolved when the client is made.")
-      .Lacks({"polaris", "etcd"});
-  AddFixed(keys, "load_balance_name", {"round_robin", "trpc_polling_load_balance"},
-           "Calls go to the reachable endpoints in turn.")
-      .Lacks({"consistent_hash", "modulo_hash", "trpc_swround_robin_loadbalance"});
+  DeclareEndpoints(keys, client, config.plugins);
   AddProtocol(keys, client.protocol, ProtocolsOfClients(config.plugins));
   DeclareThreadModelChoice(keys, client.threadmodel_instance_name, config, "the caller's own instance, or the first");
   keys.Add("callee_name", client.callee_name, "The callee that requests name.").Automatic("the entry's name");
@@ -289,16 +249,17 @@ void DeclareClient(Keys& keys, ClientConfig& client, const Config& config) {
   AddSendQueueCapacity(keys, client.send_queue_capacity, ClientConfig().send_queue_capacity,
                        "Unsent bytes at which a connection refuses more calls. 0 is the default.");
   DeclareStreams(keys, client.stream_max_window_size, client.stream_read_timeout);
-  AddFixed(keys, "conn_type", {"long"}, "Connections stay open between calls.").Lacks({"short"});
-  AddAlwaysOn(keys, "is_conn_complex", "pooled connections", "Calls share connections. `false` is refused.");
+  DeclareConnections(keys, client);
+  DeclareRetries(keys, client);
   AddAlwaysOn(keys, "allow_reconnect", "clients that do not reconnect", "`false` is refused.");
-  keys.Ignore({"max_conn_num", "load_balance_type", "callee_set_name", "namespace", "is_reconnection",
+  keys.Ignore({"load_balance_type", "callee_set_name", "namespace", "is_reconnection",
                "recv_buffer_size", "send_queue_timeout", "request_timeout_check_interval", "disable_servicerouter",
                "support_pipeline", "fiber_pipeline_connector_queue_size", "fiber_connpool_shards",
                "endpoint_hash_bucket_size"});
   DeclareFilterNames(keys, client.filters, config.plugins, "Its [filters](filters.md), after `client.filter`.");
   keys.AddSection("filter_config", [&client, &config](Keys& own) {
     DeclareEntryFilterSettings(own, client.filter_settings, client.filters, config.client_filters, config.plugins);
+    DeclareRetryLimit(own, client.retry_limit);
   });
   keys.Refuse("redis", "Redis");
   keys.AddSection("ssl", [&client](Keys& ssl) { DeclareClientSsl(ssl, client.ssl); });

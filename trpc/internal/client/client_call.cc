@@ -4,6 +4,8 @@
 
 #include "trpc/codec/body.h"
 #include "trpc/codec/wire_code.h"
+#include "trpc/internal/client/place.h"
+#include "trpc/internal/client/race.h"
 #include "trpc/internal/stream/stream.h"
 
 namespace trpc::internal {
@@ -16,11 +18,16 @@ void ClientCall::Recycle::operator()(ClientCall* call) const {
 }
 
 void ClientCall::End(Executor* fallback) {
+  if (backend != nullptr) backend->place().Finish(*this);
   if (waiter != nullptr) {
     waiter->Wake();
     return;
   }
   if (async_reply == nullptr) {
+    if (race != nullptr) {
+      std::exchange(race, nullptr)->OnAttemptEnd(*this, fallback);
+      return;
+    }
     if (stream != nullptr) std::exchange(stream, nullptr)->End(std::move(frame.status));
     Recycle()(this);
     return;

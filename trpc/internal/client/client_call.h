@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <boost/intrusive/list_hook.hpp>
 #include <boost/intrusive/set_hook.hpp>
 #include <cstdint>
@@ -7,6 +8,7 @@
 #include <optional>
 #include <stop_token>
 #include <string_view>
+#include <utility>
 
 #include "trpc/call_options.h"
 #include "trpc/codec/frame.h"
@@ -17,7 +19,9 @@
 
 namespace trpc::internal {
 
+class Backend;
 class ClientConnection;
+class Race;
 class Stream;
 
 // One outgoing call. The caller fills it and hands it to a connection. From then on only the holder of that
@@ -34,6 +38,15 @@ struct ClientCall final : Task, PoolItem {
   void End(Executor* fallback);
   // Records a failure of this side's own.
   void Fail(Status status);
+  // Replaces the request with the reply.
+  void TakeReply(Frame& reply) {
+    frame.format = reply.format;
+    frame.status = std::move(reply.status);
+    frame.metadata = std::move(reply.metadata);
+    if (!reply.trailers.empty()) frame.trailers = std::move(reply.trailers);
+    frame.body = std::move(reply.body);
+    frame.attachment = std::move(reply.attachment);
+  }
   // For the caller, once it has ended: passes on the extras, and parses the body into `reply` if there is one.
   Status Conclude(google::protobuf::Message* reply);
   // Completes the future.
@@ -46,15 +59,31 @@ struct ClientCall final : Task, PoolItem {
   std::stop_token cancellation;
   ReplyExtras* extras = nullptr;
   size_t max_reply_size = 0;
-  // Its place in the order in which endpoints are tried.
-  size_t endpoint = 0;
-  size_t endpoints_left = 0;
+  std::optional<bool> idempotent;
+  Duration backup_delay{};
 
-  // Who is told: a waiter, a future, a stream, or for a one-way call perhaps nobody.
+  // Its Place's. `course` means something only from the first time that it has a backend.
+  struct Course {
+    // The hash of its routing key, or 0.
+    uint64_t key = 0;
+    // The ids of the last backends, newest first.
+    std::array<uint64_t, 4> tried{};
+    // Attempts that cost no server any work, those of them that had no healthy backend to go to, and the others.
+    uint32_t moves = 0;
+    uint8_t last_resorts = 0;
+    uint8_t retries = 0;
+    bool may_have_run = false;
+  };
+  Backend* backend = nullptr;  // That which counts it, if any does.
+  TimePoint started;           // Of this attempt.
+  Course course;
+
+  // Who is told: a waiter, a future, a stream, a race, or for a one-way call perhaps nobody.
   Waiter* waiter = nullptr;
   std::unique_ptr<AsyncReply> async_reply;
   ResumePoint resume;
   std::shared_ptr<Stream> stream;
+  Race* race = nullptr;
 
   // The connection's.
   struct OnCancel {

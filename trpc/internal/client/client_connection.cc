@@ -18,23 +18,15 @@ constexpr size_t kMostUnsentAnswers = size_t{8} << 20;
 constexpr Duration kFirstBackoff = std::chrono::milliseconds(10);
 constexpr Duration kLongestBackoff = std::chrono::seconds(1);
 
-std::string AuthorityOf(const ClientConfig& config, const Address& endpoint) {
-  if (endpoint.family() == AF_UNIX) return "localhost";
-  return config.target.find(',') == std::string::npos ? config.target : endpoint.ToString();
-}
-
 }  // namespace
 
 void ClientCall::OnCancel::operator()() const { connection->Cancel(*call); }
 
-ClientConnection::ClientConnection(std::shared_ptr<Cluster> cluster, Group& group, size_t place, Address endpoint,
-                                   ClientConnection* relieved)
-    : cluster_(*cluster),
-      transport_(group, *this),
-      place_(place),
-      endpoint_(std::move(endpoint)),
-      authority_(AuthorityOf(cluster_.config(), endpoint_)),
-      keep_alive_(std::move(cluster)),
+ClientConnection::ClientConnection(Backend& backend, Role role, ClientConnection* relieved)
+    : cluster_(backend.place().cluster()),
+      backend_(backend),
+      role_(role),
+      transport_(backend.place().group(), *this),
       relieved_(relieved) {
   transport_.slot().Queue(Lane::kInput);
 }
@@ -80,7 +72,8 @@ void ClientConnection::OnEvents(uint32_t events) {
     Retire();
   }
   if (state_ == State::kOpen && MayRead()) Notify();
-  if (state_ == State::kDisconnected && !unsent_.empty()) Connect();
+  if (state_ == State::kDisconnected && !unsent_.empty()) role_ == Role::kLobby ? PassOnToPool() : Connect();
+  if (role_ == Role::kPooled) ReturnToPoolIfDone();
 
   const bool has_room = state_ == State::kOpen && unsent_.empty() && MaySend();
   credit_.store(has_room ? kOutputLimit / 4 : 0, std::memory_order_relaxed);
@@ -89,6 +82,7 @@ void ClientConnection::OnEvents(uint32_t events) {
 }
 
 inline void ClientConnection::Admit(ClientCall& call) {
+  leased_ = true;
   // Its sender has been told that it is queued, so nothing short of a lost connection may drop it.
   const bool promised = call.frame.one_way && call.waiter == nullptr;
   if (call.deadline != kNever && !promised) by_deadline_.insert(by_deadline_.end(), call);
@@ -116,7 +110,9 @@ inline void ClientConnection::Encode(ClientCall& call) {
   do {
     frame.id = ++last_id_;
   } while (!frame.one_way && !sent_.try_emplace(frame.id, &call).second);
-  Status status = call.stream == nullptr ? codec_->Encode(frame, transport_.BeginOutput()) : EncodeStream(call);
+  Status status = call.stream != nullptr            ? EncodeStream(call)
+                  : codec_->state().leaves_requests ? codec_->Encode(frame, transport_.BeginOutput())
+                                                    : EncodeCopy(frame);
   if (!status.ok()) [[unlikely]] {
     Fail(call, std::move(status).WithWireCode(wire_code::kClientEncode).WithNotRun());
     return;
@@ -125,6 +121,15 @@ inline void ClientConnection::Encode(ClientCall& call) {
     Release(call);
     call.End(&transport_.slot().group().handlers());
   }
+}
+
+Status ClientConnection::EncodeCopy(const Frame& request) {
+  Frame copy;
+  static_cast<FrameHead&>(copy) = request;
+  if (!request.metadata.empty()) copy.metadata = request.metadata;
+  copy.body.Link(request.body);
+  copy.attachment.Link(request.attachment);
+  return codec_->Encode(copy, transport_.BeginOutput());
 }
 
 inline Status ClientConnection::WriteRequests() {
@@ -215,14 +220,15 @@ void ClientConnection::Retire() {
     return;
   }
   while (!unsent_.empty()) {
-    if (relief_ == nullptr) {
-      relief_ = std::make_unique<ClientConnection>(keep_alive_, transport_.slot().group(), place_, endpoint_, this);
-    }
-    ClientCall& call = unsent_.front();
-    Release(call);
-    if (call.deadline != kNever) call.frame.timeout = WireTimeout(call.deadline - Clock::now());
-    if (!relief_->Hand(call, /*write_now=*/false)) Fail(call, Cluster::Stopped().WithNotRun());
+    if (relief_ == nullptr) relief_ = std::make_unique<ClientConnection>(backend_, Role::kShared, this);
+    PassOn(unsent_.front(), *relief_);
   }
+}
+
+void ClientConnection::PassOn(ClientCall& call, ClientConnection& other) {
+  Release(call);
+  if (call.deadline != kNever) call.frame.timeout = WireTimeout(call.deadline - Clock::now());
+  if (!other.Hand(call, /*write_now=*/false)) Fail(call, Cluster::Stopped().WithNotRun());
 }
 
 inline Status ClientConnection::DecodeReplies() {
@@ -243,12 +249,8 @@ inline Status ClientConnection::DecodeReplies() {
     sent_.erase(found);
     call.frame.id = 0;
     Release(call);
-    call.frame.format = reply.format;
-    call.frame.status = std::move(reply.status);
-    call.frame.metadata = std::move(reply.metadata);
-    if (!reply.trailers.empty()) call.frame.trailers = std::move(reply.trailers);
-    call.frame.body = std::move(reply.body);
-    call.frame.attachment = std::move(reply.attachment);
+    if (!reply.status.ok() && backend_.place().Retry(call, backend_, reply.status, /*replied=*/true)) continue;
+    call.TakeReply(reply);
     call.End(&fallback);
   }
   return {};
@@ -273,12 +275,14 @@ void ClientConnection::Fail(ClientCall& call, Status status) {
   if (const auto found = sent_.find(call.frame.id); found != sent_.end() && found->second == &call) sent_.erase(found);
   if (call.stream != nullptr && streams_ != nullptr) streams_->Remove(*call.stream, call.frame.id);
   Release(call);
+  if (backend_.place().Retry(call, backend_, status, /*replied=*/false)) return;
   call.Fail(std::move(status));
   call.End(&transport_.slot().group().handlers());
 }
 
 void ClientConnection::GiveUp(ClientCall& call, Status status) {
   if (const auto found = sent_.find(call.frame.id); found != sent_.end() && found->second == &call) {
+    gave_up_ = true;
     Frame cancel;
     cancel.kind = call.stream != nullptr ? Frame::Kind::kReset : Frame::Kind::kCancel;
     cancel.status = status;
@@ -308,11 +312,11 @@ void ClientConnection::FailExpired() {
 }
 
 void ClientConnection::Connect() {
-  if (down()) {
+  if (!HasPassed(retry_at_.load(std::memory_order_relaxed))) {
     OnConnectFailed({});
     return;
   }
-  Result<Descriptor> socket = BeginConnect(endpoint_);
+  Result<Descriptor> socket = BeginConnect(backend_.address());
   Status status = socket.ok() ? transport_.Attach(*std::move(socket)) : std::move(socket).status();
   if (status.ok()) status = transport_.WatchWritable();
   if (!status.ok()) {
@@ -320,9 +324,6 @@ void ClientConnection::Connect() {
     return;
   }
   state_ = State::kConnecting;
-  // An endpoint that answers nothing would otherwise hold its whole share of calls for connect_timeout, again and
-  // again.
-  if (backoff_ != Duration()) retry_at_ = kNever;
   active_ = Clock::now();
 }
 
@@ -330,7 +331,7 @@ void ClientConnection::ContinueConnecting() {
   Result<bool> connected = state_ == State::kConnecting ? IsConnected(transport_.socket()) : true;
   if (connected.ok() && *connected) {
     state_ = State::kHandshaking;
-    connected = transport_.Handshake(cluster_.tls(), authority_);
+    connected = transport_.Handshake(cluster_.tls(), backend_.authority());
   }
   if (!connected.ok()) {
     OnConnectFailed(std::move(connected).status());
@@ -341,7 +342,7 @@ void ClientConnection::ContinueConnecting() {
     id_at_connect_ = last_id_;
     codec_ = cluster_.protocol().NewClientCodec({.max_frame_size = cluster_.config().max_packet_size,
                                                  .stream_window = cluster_.config().stream_max_window_size,
-                                                 .authority = authority_,
+                                                 .authority = backend_.authority(),
                                                  .secure = cluster_.tls() != nullptr});
     head_due_ = kNever;
     unsent_answers_ = 0;
@@ -363,21 +364,13 @@ void ClientConnection::OnConnectFailed(Status cause) {
     state_ = State::kDisconnected;
     connect_failure_ = std::move(cause)
                            .WithWireCode(wire_code::kConnect)
-                           .WithContext(fmt::format("connect to {}", endpoint_.ToString()));
+                           .WithContext(fmt::format("connect to {}", backend_.address().ToString()));
     backoff_ = std::clamp(2 * backoff_, kFirstBackoff, kLongestBackoff);
     // The clock's low digits spread out the clients that lost a server together.
     const TimePoint now = Clock::now();
     retry_at_ = now + backoff_ - now.time_since_epoch() % (backoff_ / 4);
   }
-  while (!unsent_.empty()) {
-    ClientCall& call = unsent_.front();
-    if (call.endpoints_left == 0) {
-      Fail(call, connect_failure_);
-    } else {
-      Release(call);
-      cluster_.TryNextEndpoint(call, place_);
-    }
-  }
+  while (!unsent_.empty()) Fail(unsent_.front(), connect_failure_);
 }
 
 void ClientConnection::Disconnect(const Status& cause) {
@@ -387,7 +380,7 @@ void ClientConnection::Disconnect(const Status& cause) {
   const Status failure =
       Status(cause)
           .WithWireCode(cause.code() == StatusCode::kUnavailable ? wire_code::kNetwork : wire_code::kClientDecode)
-          .WithContext(fmt::format("connection to {}", endpoint_.ToString()));
+          .WithContext(fmt::format("connection to {}", backend_.address().ToString()));
   for (const auto& [id, call] : std::exchange(sent_, {})) Fail(*call, failure);
   // In TLS 1.3 a server refuses a certificate after the first requests have left.
   if (cause.not_run()) OnConnectFailed(cause);
@@ -406,23 +399,22 @@ void ClientConnection::CloseIfDone(uint32_t events) {
       transport_.AlarmBy(idle_at);
     }
   }
-  const Cluster::Phase phase = cluster_.phase();
-  if (phase == Cluster::Phase::kOpen) return;
+  const ClientPhase phase = backend_.phase();
+  if (phase == ClientPhase::kOpen) return;
   if (relief_ != nullptr && !relief_closed_) {
     relief_->Notify();
     return;
   }
-  if (phase == Cluster::Phase::kClosing && !idle()) return;
-  if (phase == Cluster::Phase::kClosing && (transport_.Linger() || !outbox_.SealIfEmpty())) return;
-  if (phase == Cluster::Phase::kAborting) {
+  if (phase == ClientPhase::kClosing && !idle()) return;
+  if (phase == ClientPhase::kClosing && (transport_.Linger() || !outbox_.SealIfEmpty())) return;
+  if (phase == ClientPhase::kAborting) {
     outbox_.Seal([this](ClientCall& call) { Fail(call, Cluster::Stopped().WithNotRun()); });
     while (!unsent_.empty()) Fail(unsent_.front(), Cluster::Stopped());
     Disconnect(Cluster::Stopped());
   }
   transport_.Close();
-  const std::shared_ptr<Cluster> cluster = std::move(keep_alive_);
   if (relieved_ == nullptr) {
-    cluster->OnConnectionClosed();
+    backend_.place().OnConnectionClosed(backend_);
     return;
   }
   // The owner may be destroyed, and this with it, as soon as it sees the flag.

@@ -1,7 +1,8 @@
 #pragma once
 
-// The connection from one poller to one endpoint, which any number of calls share. It connects when it has a call to
-// send, and after a failed attempt refuses calls for a while, longer each time. All its calls share one alarm.
+// A connection from one poller to one endpoint. It connects when it has a call to send, and after a failed attempt
+// refuses calls for a while, longer each time. All its calls share one alarm. A call that fails here is offered back
+// to the Place, which may send it again, so a request stays whole until it is answered.
 //
 // While its codec is retiring, the calls under way finish here and new ones go to a relief connection that it owns.
 
@@ -12,13 +13,12 @@
 #include <boost/intrusive/set.hpp>
 #include <cstdint>
 #include <memory>
-#include <string>
 
 #include "trpc/codec/codec.h"
+#include "trpc/internal/client/backend.h"
 #include "trpc/internal/client/client_call.h"
 #include "trpc/internal/stream/stream_table.h"
 #include "trpc/runtime/internal/spin_lock.h"
-#include "trpc/runtime/net/address.h"
 #include "trpc/runtime/net/internal/outbox.h"
 #include "trpc/runtime/net/internal/transport.h"
 
@@ -28,20 +28,23 @@ class Cluster;
 
 class ClientConnection final : IoHandler, StreamOwner {
  public:
-  // It keeps the cluster, which owns it, alive until it has closed. `place` is the cluster's number for the group.
-  ClientConnection(std::shared_ptr<Cluster> cluster, Group& group, size_t place, Address endpoint,
-                   ClientConnection* relieved = nullptr);
+  enum class Role : uint8_t {
+    // Carries any number of calls.
+    kShared,
+    // Never connects. It keeps the deadlines and cancellations of the calls that wait for a pooled one.
+    kLobby,
+    // Carries one call at a time.
+    kPooled,
+  };
+
+  ClientConnection(Backend& backend, Role role, ClientConnection* relieved = nullptr);
 
   // For any thread.
 
   // False if it has closed for good. With `write_now`, a thread outside the runtime writes the request itself.
   bool Hand(ClientCall& call, bool write_now);
   void Notify() const { transport_.slot().Notify(kNotice, Lane::kInput); }
-  // Whether the last attempt to connect failed, and the next is not due yet or has not ended.
-  bool down() const {
-    const TimePoint retry_at = retry_at_.load(std::memory_order_relaxed);
-    return retry_at != TimePoint() && !HasPassed(retry_at);
-  }
+  void ForgetBackoff() { retry_at_.store(TimePoint(), std::memory_order_relaxed); }
   // Whether a one-way call of this size may be left without waiting for it to be sent.
   bool TakeCredit(size_t size) { return credit_.fetch_sub(static_cast<int64_t>(size), std::memory_order_relaxed) > 0; }
   void Cancel(ClientCall& call);
@@ -58,6 +61,7 @@ class ClientConnection final : IoHandler, StreamOwner {
   void OnEvents(uint32_t events) override;
   void Admit(ClientCall& call);
   void Encode(ClientCall& call);
+  Status EncodeCopy(const Frame& request);
   bool MaySend() {
     return transport_.output().size() < kOutputLimit && !codec_->state().full && !codec_->state().retiring;
   }
@@ -72,6 +76,10 @@ class ClientConnection final : IoHandler, StreamOwner {
   Status Answer(size_t received);
   Status CheckHead();
   void Retire();
+  // Moves an unsent call to another connection of the same backend.
+  void PassOn(ClientCall& call, ClientConnection& other);
+  void PassOnToPool();
+  void ReturnToPoolIfDone();
   Status WriteRequests();
   // Takes the call out of every list.
   void Release(ClientCall& call);
@@ -92,10 +100,14 @@ class ClientConnection final : IoHandler, StreamOwner {
   bool idle() { return finished() && unsent_.empty(); }
 
   Cluster& cluster_;
+  Backend& backend_;
   Outbox<ClientCall> outbox_;
   std::atomic<TimePoint> retry_at_{};
   std::atomic<int64_t> credit_ = 0;
   State state_ = State::kDisconnected;
+  const Role role_;
+  bool leased_ = false;      // It is pooled, and has been given a call.
+  bool gave_up_ = false;     // That call was sent, and ended without its reply.
   bool was_paused_ = false;  // The codec left input that it could not use yet.
   uint32_t last_id_ = 0;
   uint32_t id_at_connect_ = 0;
@@ -118,10 +130,6 @@ class ClientConnection final : IoHandler, StreamOwner {
 
   Duration backoff_{};
   Status connect_failure_;
-  const size_t place_;
-  const Address endpoint_;
-  const std::string authority_;
-  std::shared_ptr<Cluster> keep_alive_;
 
   std::unique_ptr<ClientConnection> relief_;
   ClientConnection* const relieved_;  // Its owner, if it is a relief.

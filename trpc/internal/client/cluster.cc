@@ -1,32 +1,59 @@
 #include "trpc/internal/client/cluster.h"
 
+#include <absl/container/flat_hash_set.h>
+
 #include <algorithm>
 #include <functional>
+#include <random>
 #include <thread>
 #include <utility>
 
 #include "trpc/codec/wire_code.h"
 #include "trpc/internal/client/client_connection.h"
+#include "trpc/internal/client/race.h"
 #include "trpc/runtime/internal/worker.h"
 
 namespace trpc::internal {
+namespace {
+
+// Leaves out those without a weight and, of those with one address, all but the first.
+std::vector<Endpoint> Normalize(std::vector<Endpoint> endpoints) {
+  absl::flat_hash_set<std::string> seen;
+  std::vector<Endpoint> kept;
+  for (Endpoint& endpoint : endpoints) {
+    const std::string address = endpoint.address.ToString();
+    if (endpoint.weight == 0 || !seen.insert(address).second) continue;
+    endpoint.weight = std::min(endpoint.weight, Endpoint::kMaxWeight);
+    if (endpoint.authority.empty()) endpoint.authority = endpoint.address.family() == AF_UNIX ? "localhost" : address;
+    kept.push_back(std::move(endpoint));
+  }
+  return kept;
+}
+
+uint64_t KeyOf(std::string_view routing_key) { return routing_key.empty() ? 0 : StableHash(routing_key); }
+
+bool MayRace(const ClientCall& call, const ClientConfig& config) {
+  const Frame& frame = call.frame;
+  return frame.status.ok() && frame.kind == Frame::Kind::kUnary && !frame.one_way && IsIdempotent(call, config);
+}
+
+}  // namespace
 
 Cluster::Cluster(ClientConfig config, std::string caller, std::shared_ptr<const Protocol> protocol,
-                 std::vector<Address> endpoints, std::span<Runtime* const> runtimes)
+                 std::shared_ptr<const TlsContext> tls, std::span<Runtime* const> runtimes)
     : config_(std::move(config)),
       caller_(std::move(caller)),
       protocol_(std::move(protocol)),
-      endpoints_(std::move(endpoints)),
+      tls_(std::move(tls)),
+      pooled_(!config_.is_conn_complex || config_.conn_type == ConnType::kShort || !protocol_->multiplexes()),
       default_places_(runtimes.front()->polling_groups().size()) {
-  std::vector<Group*> groups;
-  for (const Runtime* runtime : runtimes) std::ranges::copy(runtime->polling_groups(), std::back_inserter(groups));
-  places_ = std::vector<Place>(groups.size());
-  absl::flat_hash_map<const Group*, std::vector<size_t>> feeders;
-  for (size_t place = 0; place < groups.size(); ++place) {
-    places_[place].group = groups[place];
-    places_[place].next_endpoint = place;
-    places_[place].connections = std::vector<std::atomic<ClientConnection*>>(endpoints_.size());
-    feeders[&groups[place]->handlers()].push_back(place);
+  // So that clients which start together do not all choose alike.
+  uint64_t seed = std::random_device()();
+  absl::flat_hash_map<const Group*, std::vector<Place*>> feeders;
+  for (const Runtime* runtime : runtimes) {
+    for (Group* group : runtime->polling_groups()) {
+      feeders[&group->handlers()].push_back(&places_.emplace_back(*this, *group, seed++));
+    }
   }
   // Handle threads divide the IO threads among them.
   for (const auto& [handlers, places] : feeders) {
@@ -34,8 +61,6 @@ Cluster::Cluster(ClientConfig config, std::string caller, std::shared_ptr<const 
     for (const auto& worker : handlers->workers()) place_of_[worker.get()] = places[turn++ % places.size()];
   }
 }
-
-Cluster::~Cluster() = default;
 
 ClientCall::Pointer Cluster::NewCall(std::string_view method, const CallOptions& options) const {
   ClientCall::Pointer call = ClientCall::Take();
@@ -49,9 +74,12 @@ ClientCall::Pointer Cluster::NewCall(std::string_view method, const CallOptions&
 
   const TimePoint now = Clock::now();
   const TimePoint own = options.timeout ? After(*options.timeout, now) : Limit(now, config_.timeout);
+  call->started = now;
   call->deadline = std::min(own, options.deadline);
   call->inherited_deadline = options.deadline < own;
   call->cancellation = options.cancellation;
+  call->idempotent = options.idempotent;
+  call->backup_delay = options.backup_request_delay.value_or(config_.backup_request_delay);
   call->extras = options.reply_extras;
   call->max_reply_size = config_.max_packet_size;
   if (call->deadline <= now) {
@@ -67,26 +95,24 @@ ClientCall::Pointer Cluster::NewCall(std::string_view method, const CallOptions&
 bool Cluster::Start(ClientCall& call, std::string_view routing_key) {
   Worker* worker = Worker::Current();
   std::shared_lock outsider(outsiders_, std::defer_lock);
-  size_t place = 0;
+  Place* place = nullptr;
   if (const auto own = place_of_.find(worker); own != place_of_.end()) {
     place = own->second;
   } else {
     outsider.lock();
     // Always the same for a thread, so that its calls keep their order.
-    place = std::hash<std::thread::id>()(std::this_thread::get_id()) % default_places_;
+    place = &places_[std::hash<std::thread::id>()(std::this_thread::get_id()) % default_places_];
   }
-  call.endpoint = 0;
-  call.endpoints_left = endpoints_.size() - 1;
-  if (call.endpoints_left > 0) {
-    const size_t pick = routing_key.empty() ? places_[place].next_endpoint.fetch_add(1, std::memory_order_relaxed)
-                                            : std::hash<std::string_view>()(routing_key);
-    call.endpoint = pick % endpoints_.size();
+  if (call.backup_delay > Duration() && MayRace(call, config_)) [[unlikely]] {
+    Race::Start(call, *place, KeyOf(routing_key));
+    return true;
   }
-  if (ClientConnection* connection = call.frame.status.ok() ? ConnectionFor(call, place) : nullptr) {
-    // The turns of endpoints that are down are used up, or else the one after them would get them all.
-    if (const size_t skipped = endpoints_.size() - 1 - call.endpoints_left; skipped > 0 && routing_key.empty()) {
-      places_[place].next_endpoint.fetch_add(skipped, std::memory_order_relaxed);
-    }
+  ClientConnection* connection = nullptr;
+  if (call.frame.status.ok()) [[likely]] {
+    connection = place->only_way();
+    if (connection == nullptr) connection = place->Route(call, KeyOf(routing_key));
+  }
+  if (connection != nullptr) {
     Waiter* const waiter = call.waiter;
     const bool taken_over = call.frame.one_way &&
                             connection->TakeCredit(sizeof call + call.frame.body.size() + call.frame.attachment.size());
@@ -99,58 +125,50 @@ bool Cluster::Start(ClientCall& call, std::string_view routing_key) {
     }
     if (connection->Hand(call, /*write_now=*/waits && worker == nullptr)) return !taken_over;
     call.waiter = waiter;
+    call.Fail(Stopped().WithNotRun());
   }
-  if (call.frame.status.ok()) call.Fail(Stopped().WithNotRun());
   call.End(nullptr);
   return true;
 }
 
-inline ClientConnection* Cluster::ConnectionFor(ClientCall& call, size_t place) {
-  if (phase() != Phase::kOpen) return nullptr;
-  for (;; --call.endpoints_left, call.endpoint = (call.endpoint + 1) % endpoints_.size()) {
-    ClientConnection* connection = places_[place].connections[call.endpoint].load(std::memory_order_acquire);
-    if (connection == nullptr) return Open(place, call.endpoint);
-    if (call.endpoints_left == 0 || !connection->down()) return connection;
-  }
+void Cluster::Update(std::vector<Endpoint> endpoints) {
+  endpoints = Normalize(std::move(endpoints));
+  const std::lock_guard lock(roster_mutex_);
+  if (endpoints.empty() || (roster_ != nullptr && *roster_ == endpoints)) return;
+  roster_ = std::make_shared<const std::vector<Endpoint>>(std::move(endpoints));
+  for (Place& place : places_) place.Update(roster_, /*fixed=*/false);
 }
 
-void Cluster::TryNextEndpoint(ClientCall& call, size_t place) {
-  --call.endpoints_left;
-  call.endpoint = (call.endpoint + 1) % endpoints_.size();
-  if (call.deadline != kNever) call.frame.timeout = WireTimeout(call.deadline - Clock::now());
-  ClientConnection* connection = ConnectionFor(call, place);
-  if (connection != nullptr && connection->Hand(call, /*write_now=*/false)) return;
-  call.Fail(Stopped().WithNotRun());
-  call.End(&places_[place].group->handlers());
+void Cluster::FixEndpoints() {
+  const std::lock_guard lock(roster_mutex_);
+  for (Place& place : places_) place.Update(roster_, /*fixed=*/true);
 }
 
-ClientConnection* Cluster::Open(size_t place, size_t endpoint) {
-  const std::lock_guard lock(mutex_);
-  std::atomic<ClientConnection*>& slot = places_[place].connections[endpoint];
-  if (slot == nullptr && phase() == Phase::kOpen) {
-    connections_.push_back(
-        std::make_unique<ClientConnection>(shared_from_this(), *places_[place].group, place, endpoints_[endpoint]));
-    ++open_connections_;
-    slot = connections_.back().get();
-  }
-  return slot;
+ClientState Cluster::State() {
+  ClientState state{.name = config_.name, .selector_name = config_.selector_name, .target = config_.target};
+  const std::lock_guard lock(roster_mutex_);
+  if (roster_ == nullptr) return state;
+  for (const Endpoint& endpoint : *roster_) state.backends.push_back({.endpoint = endpoint});
+  for (Place& place : places_) place.Report(roster_, state.backends);
+  return state;
 }
 
-void Cluster::Enter(Phase phase) {
-  const std::scoped_lock lock(outsiders_, mutex_);
+void Cluster::Enter(ClientPhase phase) {
+  closing_.request_stop();
+  const std::lock_guard lock(outsiders_);
   if (phase <= phase_) return;
   phase_ = phase;
-  for (const auto& connection : connections_) connection->Notify();
+  for (Place& place : places_) place.Enter(phase);
 }
 
 bool Cluster::WaitUntilClosed(TimePoint deadline) {
-  std::unique_lock lock(mutex_);
-  return closed_.wait_until(lock, deadline, [this] { return open_connections_ == 0; });
+  std::unique_lock lock(closed_mutex_);
+  return closed_.wait_until(lock, deadline, [this] { return closed_places_ == places_.size(); });
 }
 
-void Cluster::OnConnectionClosed() {
-  const std::lock_guard lock(mutex_);
-  if (--open_connections_ == 0) closed_.notify_all();
+void Cluster::OnPlaceClosed() {
+  const std::lock_guard lock(closed_mutex_);
+  if (++closed_places_ == places_.size()) closed_.notify_all();
 }
 
 Status Cluster::Stopped() {

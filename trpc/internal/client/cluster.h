@@ -2,43 +2,36 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <atomic>
 #include <condition_variable>
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <shared_mutex>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <vector>
 
+#include "trpc/client_state.h"
 #include "trpc/codec/codec.h"
 #include "trpc/config/config.h"
 #include "trpc/internal/client/client_call.h"
+#include "trpc/internal/client/place.h"
 #include "trpc/internal/limit.h"
-#include "trpc/runtime/net/address.h"
 #include "trpc/runtime/runtime.h"
 
 namespace trpc::internal {
 
-class ClientConnection;
 class TlsContext;
 class Worker;
 
-// What is behind a Stub: a remote service's endpoints, and a connection to each from every poller that has called it.
-// A call made on a worker uses that worker's own poller, so that workers of different groups share nothing.
+// What is behind a Stub: a remote service's endpoints, and a Place for every poller that may call them. A call made on
+// a worker uses that worker's own poller, so that workers of different groups share nothing.
 class Cluster : public std::enable_shared_from_this<Cluster> {
  public:
-  enum class Phase : uint8_t {
-    kOpen,
-    // Connections close when their calls have ended and their output is sent.
-    kClosing,
-    kAborting,
-  };
-
   // Threads outside `runtimes` use the pollers of the first.
   Cluster(ClientConfig config, std::string caller, std::shared_ptr<const Protocol> protocol,
-          std::vector<Address> endpoints, std::span<Runtime* const> runtimes);
-  ~Cluster();
+          std::shared_ptr<const TlsContext> tls, std::span<Runtime* const> runtimes);
 
   // A call with its head, deadline and extras set, and no body.
   ClientCall::Pointer NewCall(std::string_view method, const CallOptions& options) const;
@@ -46,53 +39,48 @@ class Cluster : public std::enable_shared_from_this<Cluster> {
   // A one-way call may be taken over instead, and only then is the result false.
   bool Start(ClientCall& call, std::string_view routing_key);
 
-  bool can_fail_over() const { return endpoints_.size() > 1; }
+  // As ResolveRequest::update.
+  void Update(std::vector<Endpoint> endpoints);
+  // No other list will follow.
+  void FixEndpoints();
+  ClientState State();
 
-  // Phases only go forward.
-  void Enter(Phase phase);
+  void Enter(ClientPhase phase);
+  // Stopped when it is no longer open.
+  std::stop_token closing() const { return closing_.get_token(); }
   // Whether every connection had closed by `deadline`.
   bool WaitUntilClosed(TimePoint deadline);
 
-  // Before the first call.
-  void set_tls(std::shared_ptr<const TlsContext> tls) { tls_ = std::move(tls); }
-
-  // For connections.
+  // For its parts.
   const TlsContext* tls() const { return tls_.get(); }
   const ClientConfig& config() const { return config_; }
   const Protocol& protocol() const { return *protocol_; }
-  Phase phase() const { return phase_.load(); }
-  void TryNextEndpoint(ClientCall& call, size_t place);
-  void OnConnectionClosed();
+  // Whether a connection carries one call at a time.
+  bool pooled() const { return pooled_; }
+  void OnPlaceClosed();
   static Status Stopped();
 
  private:
-  // One poller's.
-  struct alignas(64) Place {
-    Group* group = nullptr;
-    std::atomic<size_t> next_endpoint = 0;
-    std::vector<std::atomic<ClientConnection*>> connections;
-  };
-
-  // Null once the cluster is closing.
-  ClientConnection* ConnectionFor(ClientCall& call, size_t place);
-  ClientConnection* Open(size_t place, size_t endpoint);
-
   const ClientConfig config_;
   const std::string caller_;
   const std::shared_ptr<const Protocol> protocol_;
-  std::shared_ptr<const TlsContext> tls_;
-  const std::vector<Address> endpoints_;
-  std::vector<Place> places_;
-  size_t default_places_ = 0;
-  absl::flat_hash_map<const Worker*, size_t> place_of_;
-  std::atomic<Phase> phase_ = Phase::kOpen;
+  const std::shared_ptr<const TlsContext> tls_;
+  const bool pooled_;
+  std::deque<Place> places_;
+  const size_t default_places_;
+  absl::flat_hash_map<const Worker*, Place*> place_of_;
 
   // Held by other threads while they start a call. The runtimes wait for their own workers, but not for those.
   alignas(64) std::shared_mutex outsiders_;
-  std::mutex mutex_;
+  ClientPhase phase_ = ClientPhase::kOpen;  // Under it.
+  std::stop_source closing_;
+
+  std::mutex roster_mutex_;
+  Roster roster_;
+
+  std::mutex closed_mutex_;
   std::condition_variable closed_;
-  std::vector<std::unique_ptr<ClientConnection>> connections_;
-  size_t open_connections_ = 0;
+  size_t closed_places_ = 0;
 };
 
 // Time left as a request says it, where zero would mean no limit.

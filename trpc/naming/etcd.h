@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string_view>
+
+#include "trpc/naming/registry.h"
+#include "trpc/naming/resolver.h"
+
+namespace trpc {
+
+namespace internal {
+class EtcdSession;
+}  // namespace internal
+
+// "etcd", as a registry and as a resolver whose target is a registered name. Config::etcd has its settings.
+class EtcdNaming final : public Registry, public Resolver {
+ public:
+  Result<std::unique_ptr<Registration>> Register(App& app, const ServiceInstance& instance) const override;
+  Status CheckTarget(std::string_view target) const override;
+  Result<std::unique_ptr<Subscription>> Watch(ResolveRequest request) const override;
+
+ private:
+  // An App's registrations and subscriptions share one, which ends with the last of them.
+  Result<std::shared_ptr<internal::EtcdSession>> SessionOf(const App& app) const;
+
+  mutable std::mutex mutex_;
+  mutable std::map<const App*, std::weak_ptr<internal::EtcdSession>> sessions_;
+};
+
+}  // namespace trpc
