@@ -29,7 +29,8 @@ struct CodecState {
   bool in_head = false;
   // On a client: it cannot start another call or stream until one has ended.
   bool full = false;
-  // On a client: Encode leaves a unary request as it is. If not, it is given a copy, since the request may be sent again.
+  // On a client: Encode leaves a unary request as it is. If not, it is given a copy, since the request may be sent
+  // again.
   bool leaves_requests = false;
   // It starts no more calls, and the connection closes when those under way have ended and the output is sent.
   bool retiring = false;

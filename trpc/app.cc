@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "trpc/internal/client/clients.h"
-#include "trpc/internal/server/announcements.h"
 #include "trpc/internal/filter/filter_set.h"
 #include "trpc/internal/filter/filtered_client.h"
 #include "trpc/internal/find_entry.h"
@@ -18,6 +17,7 @@
 #include "trpc/internal/observe/observer.h"
 #include "trpc/internal/overload/limit_filters.h"
 #include "trpc/internal/overload/memory_budget.h"
+#include "trpc/internal/server/announcements.h"
 #include "trpc/internal/server/server.h"
 #include "trpc/internal/standard/health.h"
 #include "trpc/internal/standard/services.h"

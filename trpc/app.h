@@ -50,12 +50,13 @@ class App {
   Result<Stub> OpenStub(std::string_view service_name, std::string_view name);
   Result<Stub> OpenStub(ClientConfig config, std::string_view service_name = {});
 
-  // Listens, and tells the registry if there is one. Fails if an address is taken, if a `server.service` entry was given no service, or if the registry refuses.
+  // Listens, and tells the registry if there is one. Fails if an address is taken, if a `server.service` entry was
+  // given no service, or if the registry refuses.
   Status Start();
 
-  // Withdraws from the registry, stops accepting, refuses new calls and waits up to `stop_max_wait_time` for those in flight; then cancels the rest
-  // and closes the clients. Fails if tasks still have not ended: their threads and services are then never freed.
-  // Not from a handler.
+  // Withdraws from the registry, stops accepting, refuses new calls and waits up to `stop_max_wait_time` for those in
+  // flight; then cancels the rest and closes the clients. Fails if tasks still have not ended: their threads and
+  // services are then never freed. Not from a handler.
   Status Stop();
 
   // Stopped when Stop begins. Background tasks watch it, since Stop waits for them too.

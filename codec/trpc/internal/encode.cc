@@ -143,19 +143,19 @@ template <bool kLeavesFrame = false, typename WriteHeader>
   const TransInfo trans_info(frame.metadata);
   // On the wire 0 means no limit, which a timeout that has run out must not become.
   const int64_t timeout = frame.timeout.count() < 0 ? 1 : std::min<int64_t>(frame.timeout.count(), UINT32_MAX);
-  return WriteFrame</*kLeavesFrame=*/true>(StreamFrameType::kNone, frame, limit, NamesSize(frame) + trans_info.size(), output,
-                    [&](FieldWriter& out) {
-                      out.Number(request_field::kOneWay, frame.one_way ? 1 : 0);
-                      out.Number(request_field::kId, frame.id);
-                      out.Number(request_field::kTimeout, static_cast<uint64_t>(timeout));
-                      out.Bytes(request_field::kCaller, frame.caller);
-                      out.Bytes(request_field::kCallee, frame.callee);
-                      out.Bytes(request_field::kMethod, frame.method);
-                      trans_info.Write(request_field::kTransInfo, out);
-                      out.Number(request_field::kContentType, static_cast<uint8_t>(frame.format.content_type));
-                      out.Number(request_field::kEncoding, static_cast<uint8_t>(frame.format.compression));
-                      out.Number(request_field::kAttachmentSize, frame.attachment.size());
-                    });
+  return WriteFrame</*kLeavesFrame=*/true>(
+      StreamFrameType::kNone, frame, limit, NamesSize(frame) + trans_info.size(), output, [&](FieldWriter& out) {
+        out.Number(request_field::kOneWay, frame.one_way ? 1 : 0);
+        out.Number(request_field::kId, frame.id);
+        out.Number(request_field::kTimeout, static_cast<uint64_t>(timeout));
+        out.Bytes(request_field::kCaller, frame.caller);
+        out.Bytes(request_field::kCallee, frame.callee);
+        out.Bytes(request_field::kMethod, frame.method);
+        trans_info.Write(request_field::kTransInfo, out);
+        out.Number(request_field::kContentType, static_cast<uint8_t>(frame.format.content_type));
+        out.Number(request_field::kEncoding, static_cast<uint8_t>(frame.format.compression));
+        out.Number(request_field::kAttachmentSize, frame.attachment.size());
+      });
 }
 
 // Inlined twice, so that the copy for success has no trace of the status.

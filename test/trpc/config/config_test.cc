@@ -271,10 +271,9 @@ TEST(Config, FeaturesWeLackAreRefusedByName) {
       {Service("network: UDP"), "\"UDP\""},
       {Service("filter: [fiber_limiter]"), "the filter \"fiber_limiter\""},
       {Client("protocol: redis"), "\"redis\""},
-      {Client("conn_type: short"), "\"short\""},
-      {Client("is_conn_complex: false\n      target: localhost:1"), "pooled connections"},
+      {Client("selector_name: polaris"), "\"polaris\""},
       {"server: {admin_port: 8001}", "an admin port"},
-      {"server: {registry_name: polaris}", "service registries"},
+      {"server: {registry_name: polaris}", "the registry \"polaris\""},
       {"plugins: {metrics: {prometheus: {push_mode: {enable: true}}}}", "pushing metrics"},
       {"plugins: {overload_control: {fiber_limiter: {max_fiber_count: 9}}}", "this limiter"},
   };

@@ -284,11 +284,13 @@ TEST_P(ClientTest, CallsTakeTurnsAmongTheReachableEndpoints) {
     for (int i = 0; i < 60; ++i) ++counts[Text(client.SayHello({}))];
     return counts;
   };
+  const ClientConfig in_turn{.load_balance = LoadBalance::kRoundRobin, .timeout = kPatience};
   const std::map<std::string, int> even = {{"a", 30}, {"b", 30}};
-  EXPECT_EQ(count_replies(ConnectToAll(*app_, {*a->address(), *b->address()})), even);
+  EXPECT_EQ(count_replies(ConnectToAll(*app_, {*a->address(), *b->address()}, in_turn)), even);
   const RawServer closed;
   EXPECT_EQ(count_replies(ConnectToAll(*app_, {*a->address(), server_.address(), closed.address()})).at("a"), 60);
-  auto counts = count_replies(ConnectToAll(*app_, {server_.address(), closed.address(), *a->address(), *b->address()}));
+  auto counts =
+      count_replies(ConnectToAll(*app_, {server_.address(), closed.address(), *a->address(), *b->address()}, in_turn));
   EXPECT_EQ(counts["a"] + counts["b"], 60);
   EXPECT_GE(counts["b"], 25) << "the turns of endpoints that are down are shared among the rest";
 }

@@ -230,13 +230,14 @@ TEST_P(DeadlineTest, RelayedOverloadDoesNotSayThatTheProxyNeverRan) {
   const Pair proxy = StartProxy(overloaded.address(), child.maker());
   auto reply = proxy.client.async().SayHello({});
   RawPeer backend = overloaded.Accept();
-  Frame request;
-  ASSERT_TRUE(backend.Receive(request));
-  Frame refusal;
-  refusal.id = request.id;
-  refusal.status = Status(StatusCode::kResourceExhausted, "overloaded").WithNotRun();
-  backend.Queue(refusal);
-  ASSERT_TRUE(backend.Flush() && child.ended.WaitFor(kPatience));
+  for (uint32_t attempt = 0; attempt < ClientConfig().max_attempts; ++attempt) {
+    Frame refusal;
+    refusal.id = backend.Receive().value().id;
+    refusal.status = Status(StatusCode::kResourceExhausted, "overloaded").WithNotRun();
+    backend.Queue(refusal);
+    ASSERT_TRUE(backend.Flush());
+  }
+  ASSERT_TRUE(child.ended.WaitFor(kPatience));
   EXPECT_TRUE(child.status.not_run());
   const Status relayed = std::move(reply).Get().status();
   EXPECT_TRUE(Is(relayed, StatusCode::kResourceExhausted, "overloaded"));

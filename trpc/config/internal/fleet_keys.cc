@@ -36,14 +36,16 @@ void DeclareEtcd(Keys& keys, Config& config) {
   EtcdConfig& etcd = config.etcd;
   keys.AddSection("ssl", [&etcd](Keys& ssl) { DeclareClientSsl(ssl, etcd.ssl); });
   keys.Add("endpoints", etcd.endpoints, "The members' `host:port`, with commas. Required for `etcd` to be named.")
-      .Check([&] { return etcd.endpoints.empty() && !UsesEtcd(config) ? Status() : ParseEtcdEndpoints(etcd).status(); });
+      .Check(
+          [&] { return etcd.endpoints.empty() && !UsesEtcd(config) ? Status() : ParseEtcdEndpoints(etcd).status(); });
   keys.Add("prefix", etcd.prefix, "An instance's key is `<prefix><name>/<address>`.");
   keys.Add("ttl", etcd.ttl, "Of an instance's lease. Rounded up to seconds.").Check([&etcd] {
     const bool fits = etcd.ttl >= std::chrono::seconds(1) && etcd.ttl <= std::chrono::hours(24);
     return fits ? Status() : Invalid("is in milliseconds, from 1000 to 86400000");
   });
   AddPositiveTime(keys, "timeout", etcd.timeout, "Of one request to one member.");
-  keys.Add("weight", etcd.weight, Range{0, Endpoint::kMaxWeight}, "This process's share of calls. With 0 it gets none.");
+  keys.Add("weight", etcd.weight, Range{0, Endpoint::kMaxWeight},
+           "This process's share of calls. With 0 it gets none.");
   const auto has_password = [&etcd] { return !etcd.password.empty() || !etcd.password_file.empty(); };
   keys.Add("username", etcd.username, "For password authentication.").Check([&etcd, has_password] {
     if (etcd.username.empty() != has_password()) return Status();
@@ -81,7 +83,7 @@ void DeclareEndpoints(Keys& keys, ClientConfig& client, const Plugins& plugins) 
                   {"consistent_hash", kConsistentHash},
                   {"trpc_polling_load_balance", kRoundRobin},
                   {"swround_robin", kWeightedRoundRobin},
-{"trpc_swround_robin_loadbalance", kWeightedRoundRobin},
+                  {"trpc_swround_robin_loadbalance", kWeightedRoundRobin},
                   {"modulo_hash", kConsistentHash}},
                  "How a call without a routing key gets its endpoint. The last four are tRPC-Cpp's names.");
 }
@@ -97,7 +99,8 @@ void DeclareConnections(Keys& keys, ClientConfig& client) {
 
 void DeclareRetries(Keys& keys, ClientConfig& client) {
   keys.Add("idempotent_methods", client.idempotent_methods,
-           "Methods that may safely run twice, beside those that the .proto file marks. Each is `Method` or `/package.Service/Method`. `\"*\"` is all.");
+           "Methods that may safely run twice, beside those that the .proto file marks. Each is `Method` or "
+           "`/package.Service/Method`. `\"*\"` is all.");
   keys.Add("max_attempts", client.max_attempts, Range{1, 10},
            "The most times a call is tried, leaving aside endpoints that are unreachable or stopping.");
   keys.Add("backup_request_delay", client.backup_request_delay,
@@ -123,8 +126,7 @@ void DeclareRegistry(Keys& keys, ServerConfig& server, const Plugins& plugins) {
         const std::string& name = server.registry_name;
         if (name.empty() || plugins.FindRegistry(name) != nullptr) return Status();
         const std::vector<std::string> known = plugins.registry_names();
-        return Invalid(fmt::format("{} is not one of the service registries; {}", Quote(name),
-                                   Suggest(name, known)));
+        return Unsupported(fmt::format("the registry {}; {}", Quote(name), Suggest(name, known)));
       });
   keys.Add("withdraw_wait_time", server.withdraw_wait_time,
            "How long a stop goes on serving after it has withdrawn from the registry, for clients to notice.");

@@ -252,10 +252,9 @@ void DeclareClient(Keys& keys, ClientConfig& client, const Config& config) {
   DeclareConnections(keys, client);
   DeclareRetries(keys, client);
   AddAlwaysOn(keys, "allow_reconnect", "clients that do not reconnect", "`false` is refused.");
-  keys.Ignore({"load_balance_type", "callee_set_name", "namespace", "is_reconnection",
-               "recv_buffer_size", "send_queue_timeout", "request_timeout_check_interval", "disable_servicerouter",
-               "support_pipeline", "fiber_pipeline_connector_queue_size", "fiber_connpool_shards",
-               "endpoint_hash_bucket_size"});
+  keys.Ignore({"load_balance_type", "callee_set_name", "namespace", "is_reconnection", "recv_buffer_size",
+               "send_queue_timeout", "request_timeout_check_interval", "disable_servicerouter", "support_pipeline",
+               "fiber_pipeline_connector_queue_size", "fiber_connpool_shards", "endpoint_hash_bucket_size"});
   DeclareFilterNames(keys, client.filters, config.plugins, "Its [filters](filters.md), after `client.filter`.");
   keys.AddSection("filter_config", [&client, &config](Keys& own) {
     DeclareEntryFilterSettings(own, client.filter_settings, client.filters, config.client_filters, config.plugins);

@@ -10,8 +10,8 @@ namespace {
 
 // The second of two choices wins only by this much, so that noise does not decide and weights do.
 constexpr double kClearlyBetter = 1.5;
-// A candidate that always loses keeps one turn in this many, or nobody would see it recover. That is under 1% of
-// the calls, and so leaves p99 alone.
+// A candidate that loses keeps a turn now and then, or nobody would see it recover: soon at first, since one slow call
+// such as its first proves little, and at last one in this many. That is under 1% of the calls, and leaves p99 alone.
 constexpr uint32_t kMostLosses = 64;
 
 // SplitMix64's finalizer.
@@ -45,8 +45,8 @@ void Balancer::Reset(std::vector<Candidate*> candidates) {
 
 Candidate& Balancer::Pick(uint64_t key, TimePoint now) {
   if (key != 0 || healthy_.empty()) {
-    Candidate& home =
-        *PickByRank(key, [now](const Candidate& one) { return one.health.healthy() || one.health.probe_at() <= now ? 0 : 1; });
+    Candidate& home = *PickByRank(
+        key, [now](const Candidate& one) { return one.health.healthy() || one.health.probe_at() <= now ? 0 : 1; });
     if (!home.health.healthy() && home.health.probe_at() <= now) home.health.StartProbe(now);
     return home;
   }
@@ -138,17 +138,22 @@ Candidate& Balancer::BetterOfTwo() {
   const bool by_latency = winner->health.latency() != 0 && loser->health.latency() != 0;
   if (Cost(*loser, unit, by_latency) * kClearlyBetter < Cost(*winner, unit, by_latency)) {
     // Only the loss of its own turn counts, or a small weight would be made up for.
-    if (++winner->passed_over < kMostLosses || winner->in_flight > 0) {
+    if (++winner->passed_over <= winner->most_passed_over || winner->in_flight > 0) {
       std::swap(winner, loser);
     } else {
       winner->health.MarkStale();
+      winner->most_passed_over = std::min(2 * winner->most_passed_over, kMostLosses);
     }
+  } else if (winner->in_flight == 0 && loser->in_flight == 0) {
+    winner->most_passed_over = 1;
   }
   winner->passed_over = 0;
   return *winner;
 }
 
-size_t Balancer::At(uint64_t point) const { return std::ranges::upper_bound(weight_ends_, point) - weight_ends_.begin(); }
+size_t Balancer::At(uint64_t point) const {
+  return std::ranges::upper_bound(weight_ends_, point) - weight_ends_.begin();
+}
 
 uint64_t Balancer::Random() { return Mix(random_ += 0x9e3779b97f4a7c15); }
 

@@ -24,8 +24,9 @@ struct Candidate {
   uint64_t id = 0;
   uint32_t weight = 1;
   uint32_t in_flight = 0;
-  // Turns that it has lost in a row.
+  // Turns that it has lost in a row, and how many it may lose before it keeps one all the same.
   uint32_t passed_over = 0;
+  uint32_t most_passed_over = 1;
   Health health{};
 };
 

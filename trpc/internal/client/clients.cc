@@ -19,7 +19,8 @@ namespace {
 
 // Adds the methods that the .proto file marks, and refuses a listed one that the service does not have.
 Status CompleteIdempotentMethods(std::string_view service_name, std::vector<std::string>& listed) {
-  const auto* service = google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(std::string(service_name));
+  const auto* service =
+      google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(std::string(service_name));
   if (service == nullptr) return {};
   std::vector<std::string> names;
   for (int index = 0; index < service->method_count(); ++index) {

@@ -71,8 +71,9 @@ bool IsIdempotent(const ClientCall& call, const ClientConfig& config) {
   if (call.idempotent) return *call.idempotent;
   const std::string_view path = call.frame.method;
   const std::string_view name = path.substr(path.rfind('/') + 1);
-  return std::ranges::any_of(config.idempotent_methods,
-                             [&](const std::string& listed) { return listed == "*" || listed == name || listed == path; });
+  return std::ranges::any_of(config.idempotent_methods, [&](const std::string& listed) {
+    return listed == "*" || listed == name || listed == path;
+  });
 }
 
 Status MayHaveRun(Status failure) {

@@ -138,7 +138,8 @@ Result<EtcdListing> EtcdMember::List(const std::string& folder, const CallOption
 }
 
 Status EtcdMember::Probe(const std::string& folder, const CallOptions& options) const {
-  return Call("/etcdserverpb.KV/Range", Fields().Add(range::kKey, folder).Add(range::kSerializable, 1), options).status();
+  return Call("/etcdserverpb.KV/Range", Fields().Add(range::kKey, folder).Add(range::kSerializable, 1), options)
+      .status();
 }
 
 Status EtcdMember::Put(std::string_view key, std::string_view value, int64_t lease, const CallOptions& options) const {
@@ -147,7 +148,8 @@ Status EtcdMember::Put(std::string_view key, std::string_view value, int64_t lea
 }
 
 Result<EtcdLease> EtcdMember::Grant(std::chrono::seconds ttl, const CallOptions& options) const {
-  const Result<Fields> reply = Call("/etcdserverpb.Lease/LeaseGrant", Fields().Add(lease::kGrantTtl, ttl.count()), options);
+  const Result<Fields> reply =
+      Call("/etcdserverpb.Lease/LeaseGrant", Fields().Add(lease::kGrantTtl, ttl.count()), options);
   if (!reply.ok()) return reply.status();
   const EtcdLease granted{reply->Number(lease::kReplyId), std::chrono::seconds(reply->Number(lease::kReplyTtl))};
   // A key under lease 0 would never expire.

@@ -40,7 +40,8 @@ class LeasedKey final : public Registration {
       const Duration period = Duration(lease_.ttl) / 3;
       if (announced_ && !Rest(stop, refreshed_ + period - Clock::now())) return Status();
       // A silent member must leave time to ask another.
-      const CallOptions options{.timeout = std::min<Duration>(session_->config().timeout, period), .cancellation = stop};
+      const CallOptions options{.timeout = std::min<Duration>(session_->config().timeout, period),
+                                .cancellation = stop};
       return session_->TryEach(options, [&](const EtcdMember& member) { return Refresh(member, options); });
     });
   }

@@ -53,8 +53,8 @@ Result<std::string> ReadEtcdPassword(const EtcdConfig& config) {
 Result<std::shared_ptr<EtcdSession>> EtcdSession::Start(const Config& config, Logger logger) {
   Result<std::vector<std::string>> endpoints = ParseEtcdEndpoints(config.etcd);
   if (!endpoints.ok()) return Status(endpoints.status()).WithContext("plugins.registry.etcd.endpoints");
-  Config own{.thread_models = {{.instance_name = "etcd",
-                                .model = std::make_shared<MergeModel>(MergeOptions{.io_thread_num = 1})}}};
+  Config own{.thread_models = {
+                 {.instance_name = "etcd", .model = std::make_shared<MergeModel>(MergeOptions{.io_thread_num = 1})}}};
   own.server.stop_max_wait_time = 500ms;
   own.log.min_level = LogLevel::kCritical;
   own.exclude_ipv6 = config.exclude_ipv6;

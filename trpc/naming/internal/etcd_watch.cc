@@ -30,7 +30,8 @@ class FolderWatch final : public Subscription {
         until_closed_{.cancellation = std::move(request.closed)} {}
 
   Status Start() {
-    if (Status status = session_->TryPatiently([this](const EtcdMember& member) { return List(member); }); !status.ok()) {
+    if (Status status = session_->TryPatiently([this](const EtcdMember& member) { return List(member); });
+        !status.ok()) {
       return status;
     }
     if (instances_.empty()) session_->logger().Warning("etcd has no instance under {} yet", folder_);
