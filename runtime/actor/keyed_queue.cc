@@ -4,6 +4,7 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <boost/smart_ptr/intrusive_ref_counter.hpp>
 #include <memory>
 #include <mutex>
@@ -11,6 +12,7 @@
 
 #include "trpc/runtime/actor/internal/mailbox.h"
 #include "trpc/runtime/check.h"
+#include "trpc/runtime/clock.h"
 #include "trpc/runtime/internal/pool.h"
 #include "trpc/runtime/internal/spin_lock.h"
 #include "trpc/runtime/internal/task_locals.h"
@@ -107,7 +109,8 @@ class KeyedQueue::Strand : public Task {
   void Run() noexcept override {
     if (!std::exchange(was_given_permit_, false) && !shared_->permits.Acquire(*this)) return;
     std::unique_ptr<internal::TaskLocals>& locals = internal::CurrentTaskLocals();
-    for (int jobs = 0; jobs < kJobsPerTask; ++jobs) {
+    const TimePoint tick = CoarseNow();
+    for (unsigned jobs = 1; jobs <= kJobsPerTask; ++jobs) {
       auto& job = static_cast<Job&>(*mailbox_.Pop());
       job.strand_ = this;
       half_done_.store(false, std::memory_order_relaxed);
@@ -115,6 +118,8 @@ class KeyedQueue::Strand : public Task {
       internal::EndTaskLocals(locals);
       if (!Arrive()) return;
       if (mailbox_.empty() || shared_->permits.wanted()) break;
+      // What slow jobs have queued on this worker, such as replies, must not wait for a whole batch of them.
+      if (std::has_single_bit(jobs) && CoarseNow() != tick) break;
     }
     EndTurn();
   }
@@ -134,7 +139,7 @@ class KeyedQueue::Strand : public Task {
 
  private:
   // Then the executor's other tasks, I/O and timers get their turn.
-  static constexpr int kJobsPerTask = 32;
+  static constexpr unsigned kJobsPerTask = 32;
 
   // A job's return and its Finish() both arrive here, and the second carries on.
   bool Arrive() {
