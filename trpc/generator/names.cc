@@ -1,5 +1,7 @@
 #include "trpc/generator/names.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 #include <google/protobuf/descriptor.pb.h>
@@ -62,6 +64,14 @@ std::string MethodName(const google::protobuf::MethodDescriptor& method) {
   do {
     name += '_';
   } while (!usable(name) || service.FindMethodByName(name) != nullptr);
+  return name;
+}
+
+std::string DescriptorTableName(const google::protobuf::FileDescriptor& file) {
+  std::string name = "descriptor_table_";
+  for (const char c : file.name()) {
+    name += absl::ascii_isalnum(c) ? std::string(1, c) : absl::StrCat("_", absl::Hex(static_cast<unsigned char>(c)));
+  }
   return name;
 }
 

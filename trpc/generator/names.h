@@ -12,5 +12,7 @@ namespace trpc::generator {
 std::string NamespaceName(const google::protobuf::FileDescriptor& file);
 std::string ServiceName(const google::protobuf::ServiceDescriptor& service);
 std::string MethodName(const google::protobuf::MethodDescriptor& method);
+// What protoc's C++ code names the file's descriptor, in the global namespace.
+std::string DescriptorTableName(const google::protobuf::FileDescriptor& file);
 
 }  // namespace trpc::generator
