@@ -145,6 +145,7 @@ class Session : public Codec {
 
   // HTTP/2 lets a peer send 64 KiB before it has heard our settings, so no less is asked of it.
   uint32_t http_window() const { return std::max<uint32_t>(stream_window_, NGHTTP2_INITIAL_WINDOW_SIZE); }
+  size_t largest_sent() const;
   static size_t SendWindowOf(const Stream& stream);
   void Feed(Buffer& input);
   void Fail(uint32_t error_code, Status cause);

@@ -135,15 +135,19 @@ void Session::LeaveBudget(Stream& stream) {
   }
 }
 
+size_t Session::largest_sent() const {
+  // What a server sends is for the client's limit to judge.
+  return end_ == End::kServer ? UINT32_MAX : std::min<size_t>(max_message_size_, UINT32_MAX);
+}
+
 Status Session::CheckSendable(const Frame& frame) const {
   if (!frame.attachment.empty()) return {StatusCode::kInvalidArgument, "gRPC cannot carry an attachment"};
-  const size_t limit = std::min<size_t>(max_message_size_, UINT32_MAX);
-  return frame.body.size() > limit ? TooLarge(frame.body.size(), limit) : Status();
+  return frame.body.size() > largest_sent() ? TooLarge(frame.body.size(), largest_sent()) : Status();
 }
 
 Status Session::Conform(Frame& frame, Compression declared) const {
   if (frame.format.compression == Compression::kNone || frame.format.compression == declared) return {};
-  Status status = Decompress(frame.body, frame.format, max_message_size_);
+  Status status = Decompress(frame.body, frame.format, largest_sent());
   frame.format.compression = Compression::kNone;
   return status;
 }
