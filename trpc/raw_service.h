@@ -23,6 +23,13 @@ class RawService final : public Service {
   }
   // For every method that has no other handler on the same entry.
   void OnAny(Method::RawHandler handler) { On({}, std::move(handler)); }
+  // The same for streams of any shape. gRPC does not say whether a call is one, so there it gets the unary calls too.
+  void OnAnyStream(Method::RawStreamHandler handler) {
+    OnStream(kAnyStream, CallShape::kBidiStream, std::move(handler));
+  }
+
+  // The path under which that handler is kept.
+  static constexpr const char* kAnyStream = "*";
 };
 
 }  // namespace trpc

@@ -9,6 +9,7 @@
 #include "trpc/http_service.h"
 #include "trpc/internal/observe/observer.h"
 #include "trpc/internal/overload/shedder.h"
+#include "trpc/raw_service.h"
 
 namespace trpc::internal {
 
@@ -42,12 +43,13 @@ void Router::Observe(Observer& observer, const ServiceConfig& entry) {
     // Entries that share an address share a router.
     const std::string& name = route.served->options.name;
     ServiceObserver& service = name.empty() ? *observer_ : *observer.Service(CallSide::kServer, name, entry.protocol);
-    route.observer = path.empty() ? &service.other() : &service.Declare(path);
+    route.observer = path.empty() || path == RawService::kAnyStream ? &service.other() : &service.Declare(path);
   }
 }
 
 const Route* Router::Find(std::string_view method) const {
   auto found = routes_.find(absl::string_view(method.data(), method.size()));
+  if (found == routes_.end() && has_streams_) found = routes_.find(RawService::kAnyStream);
   if (found == routes_.end()) found = routes_.find("");
   return found != routes_.end() ? &found->second : nullptr;
 }
