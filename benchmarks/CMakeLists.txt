@@ -15,6 +15,7 @@ foreach(program IN ITEMS stream_server stream_bench)
   trpc_program(${program} ${program}.cc)
   target_link_libraries(${program} PRIVATE trpc_stream_proto gflags)
 endforeach()
+add_subdirectory(grpc_peer EXCLUDE_FROM_ALL)
 
 file(GLOB sources CONFIGURE_DEPENDS micro/*.cc)
 if(sources AND TRPC_BUILD_EXAMPLES)

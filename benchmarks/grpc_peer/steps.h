@@ -1,0 +1,46 @@
+#pragma once
+
+// gRPC's asynchronous API as coroutines, all run by one thread from one completion queue.
+
+#include <grpcpp/completion_queue.h>
+
+#include <coroutine>
+#include <exception>
+
+namespace grpc_peer {
+
+// Starts at once, and frees itself when it ends.
+struct Routine {
+  struct promise_type {
+    static Routine get_return_object() { return {}; }
+    static std::suspend_never initial_suspend() { return {}; }
+    static std::suspend_never final_suspend() noexcept { return {}; }
+    static void return_void() {}
+    static void unhandled_exception() { std::terminate(); }
+  };
+};
+
+// Give its address to an operation as the tag, then `co_await` it for whether that succeeded.
+struct Step {
+  static bool await_ready() { return false; }
+  void await_suspend(std::coroutine_handle<> routine) { waiting = routine; }
+  bool await_resume() const { return ok; }
+
+  std::coroutine_handle<> waiting;
+  bool ok = false;
+};
+
+// Until the queue is shut down.
+inline void RunSteps(grpc::CompletionQueue& queue) {
+  void* tag = nullptr;
+  for (bool ok = false; queue.Next(&tag, &ok);) {
+    Step& step = *static_cast<Step*>(tag);
+    step.ok = ok;
+    step.waiting.resume();
+  }
+}
+
+// Lets gRPC gather small messages into one write, which is the fastest that it streams.
+inline grpc::WriteOptions Buffered() { return grpc::WriteOptions().set_buffer_hint(); }
+
+}  // namespace grpc_peer
