@@ -18,6 +18,8 @@ Result<MetricFamily<Series>> Wrap(Result<internal::UserFamily*> family) {
 
 }  // namespace
 
+internal::Observer& internal::ObserverOf(Metrics metrics) { return *metrics.observer_; }
+
 Result<MetricFamily<Counter>> Metrics::AddCounter(MetricOptions options) const {
   return Wrap<Counter>(observer_->AddFamily(MetricKind::kCounter, std::move(options), {}));
 }

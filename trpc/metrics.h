@@ -21,10 +21,13 @@
 
 namespace trpc {
 
+class Metrics;
+
 namespace internal {
 class Observer;
 class UserFamily;
 class UserSeries;
+Observer& ObserverOf(Metrics metrics);
 UserSeries* FindSeries(UserFamily* family, std::span<const std::string_view> values);
 }  // namespace internal
 
@@ -106,6 +109,8 @@ class Metrics {
   std::vector<RecentCall> RecentCalls() const;
 
  private:
+  friend internal::Observer& internal::ObserverOf(Metrics metrics);
+
   internal::Observer* observer_;
 };
 

@@ -6,6 +6,8 @@
 #include "trpc/codec/wire_code.h"
 #include "trpc/internal/client/place.h"
 #include "trpc/internal/client/race.h"
+#include "trpc/internal/observe/client_observer.h"
+#include "trpc/internal/observe/service_observer.h"
 #include "trpc/internal/stream/stream.h"
 
 namespace trpc::internal {
@@ -28,6 +30,7 @@ void ClientCall::End(Executor* fallback) {
       std::exchange(race, nullptr)->OnAttemptEnd(*this, fallback);
       return;
     }
+    if (observation) EndObserving();
     if (stream != nullptr) std::exchange(stream, nullptr)->End(std::move(frame.status));
     Recycle()(this);
     return;
@@ -52,8 +55,22 @@ Status ClientCall::Conclude(google::protobuf::Message* reply) {
       Fail(Status(StatusCode::kInternal, std::string(status.message())).WithWireCode(wire_code::kClientDecode));
     }
   }
+  if (observation) EndObserving();
   if (extras != nullptr) *extras = {std::move(frame.metadata), std::move(frame.attachment), std::move(frame.trailers)};
   return std::move(frame.status);
+}
+
+void ClientCall::BeginObserving(const std::shared_ptr<const ClientObserver>& client) {
+  // Only a future's call may end after its client is gone. The others are spared the shared count.
+  observer =
+      async_reply != nullptr ? client : std::shared_ptr<const ClientObserver>(std::shared_ptr<void>(), client.get());
+  observation.BeginClientCall(client->service.Find(frame.method), frame.metadata, started);
+}
+
+void ClientCall::EndObserving() {
+  observation.End({.reply = frame, .method = frame.method, .stream = stream != nullptr, .target = observer->target},
+                  Clock::now());
+  observer.reset();
 }
 
 void ClientCall::Run() noexcept {

@@ -12,6 +12,7 @@
 
 #include "trpc/call_options.h"
 #include "trpc/codec/frame.h"
+#include "trpc/internal/observe/observation.h"
 #include "trpc/runtime/internal/pool.h"
 #include "trpc/runtime/internal/resume_point.h"
 #include "trpc/runtime/internal/waiter.h"
@@ -21,6 +22,7 @@ namespace trpc::internal {
 
 class Backend;
 class ClientConnection;
+struct ClientObserver;
 class Race;
 class Stream;
 
@@ -49,6 +51,8 @@ struct ClientCall final : Task, PoolItem {
   }
   // For the caller, once it has ended: passes on the extras, and parses the body into `reply` if there is one.
   Status Conclude(google::protobuf::Message* reply);
+  void BeginObserving(const std::shared_ptr<const ClientObserver>& client);
+  void EndObserving();
   // Completes the future.
   void Run() noexcept override;
 
@@ -84,6 +88,10 @@ struct ClientCall final : Task, PoolItem {
   ResumePoint resume;
   std::shared_ptr<Stream> stream;
   Race* race = nullptr;
+
+  // Only while calls are measured.
+  Observation observation;
+  std::shared_ptr<const ClientObserver> observer;
 
   // The connection's.
   struct OnCancel {

@@ -12,6 +12,7 @@
 #include "trpc/app.h"
 #include "trpc/config/internal/messages.h"
 #include "trpc/internal/client/cluster.h"
+#include "trpc/internal/observe/client_observer.h"
 #include "trpc/runtime/net/internal/tls/context.h"
 
 namespace trpc::internal {
@@ -51,6 +52,7 @@ Result<std::shared_ptr<Cluster>> Clients::Open(App& app, ClientConfig config, st
   const ServerConfig& self = app.config().server;
   auto cluster = std::make_shared<Cluster>(std::move(config), fmt::format("trpc.{}.{}", self.app, self.server),
                                            std::move(protocol), *std::move(context), runtimes);
+  cluster->set_observer(ClientObserver::For(ObserverOf(app.metrics()), cluster->config()));
 
   // Before the handle, which closes the cluster and so tells the subscription to end.
   Entry entry{.cluster = cluster, .subscription = nullptr};

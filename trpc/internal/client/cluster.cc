@@ -93,6 +93,7 @@ ClientCall::Pointer Cluster::NewCall(std::string_view method, const CallOptions&
 }
 
 bool Cluster::Start(ClientCall& call, std::string_view routing_key) {
+  if (observer_ != nullptr) call.BeginObserving(observer_);
   Worker* worker = Worker::Current();
   std::shared_lock outsider(outsiders_, std::defer_lock);
   Place* place = nullptr;

@@ -33,6 +33,9 @@ class Cluster : public std::enable_shared_from_this<Cluster> {
   Cluster(ClientConfig config, std::string caller, std::shared_ptr<const Protocol> protocol,
           std::shared_ptr<const TlsContext> tls, std::span<Runtime* const> runtimes);
 
+  // Before the first call.
+  void set_observer(std::shared_ptr<const ClientObserver> observer) { observer_ = std::move(observer); }
+
   // A call with its head, deadline and extras set, and no body.
   ClientCall::Pointer NewCall(std::string_view method, const CallOptions& options) const;
   // Sends the call, which ends exactly once, perhaps before this returns. If `call.waiter` is set, it is woken then.
@@ -64,6 +67,7 @@ class Cluster : public std::enable_shared_from_this<Cluster> {
   const ClientConfig config_;
   const std::string caller_;
   const std::shared_ptr<const Protocol> protocol_;
+  std::shared_ptr<const ClientObserver> observer_;
   const std::shared_ptr<const TlsContext> tls_;
   const bool pooled_;
   std::deque<Place> places_;

@@ -13,7 +13,7 @@ class ServiceObserver;
 // What one client's calls are counted under. A client, and a reply on its way to a future, may outlive their App.
 struct ClientObserver {
   // Null if calls are not measured.
-  static std::shared_ptr<const ClientObserver> For(std::shared_ptr<Observer> observer, const ClientConfig& client);
+  static std::shared_ptr<const ClientObserver> For(Observer& observer, const ClientConfig& client);
 
   std::shared_ptr<Observer> owner;
   ServiceObserver& service;

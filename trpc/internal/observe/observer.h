@@ -16,7 +16,7 @@
 namespace trpc::internal {
 
 // All that an App knows of itself. What it hands out lives as long as it does.
-class Observer {
+class Observer : public std::enable_shared_from_this<Observer> {
  public:
   explicit Observer(const Config& config);
 
