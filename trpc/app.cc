@@ -9,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include "trpc/internal/admin/admin.h"
 #include "trpc/internal/client/clients.h"
 #include "trpc/internal/filter/filter_set.h"
 #include "trpc/internal/filter/filtered_client.h"
@@ -65,6 +66,17 @@ struct App::State {
     entries.push_back({.config = entry, .server = server->get()});
   }
 
+  Status StartAdmin(const App& app) {
+    if (!config.server.admin.port) return {};
+    internal::Subject subject{.app = app, .health = *health, .runtimes = {}, .servers = {}};
+    for (const auto& runtime : runtimes) subject.runtimes.push_back(runtime.get());
+    for (const auto& server : servers) subject.servers.push_back(server.get());
+    Result<std::unique_ptr<internal::Admin>> started = internal::Admin::Start(std::move(subject));
+    if (!started.ok()) return std::move(started).status().WithContext("server.admin_port");
+    admin = *std::move(started);
+    return {};
+  }
+
   bool WaitUntilIdle(TimePoint deadline) const {
     // Twice, since the tasks of one runtime may post to another.
     const auto idle = [deadline](const auto& runtime) { return runtime->Drain(deadline); };
@@ -87,6 +99,7 @@ struct App::State {
   std::vector<std::unique_ptr<Server>> servers;
   std::vector<Entry> entries;  // As config.server.services, or one default.
   std::vector<internal::ServedMethod> methods;
+  std::unique_ptr<internal::Admin> admin;
 
   std::mutex stop_mutex;
   std::optional<Status> stop_result;
@@ -101,12 +114,17 @@ Result<std::unique_ptr<App>> App::Create(Config config) {
   if (Status status = Validate(config); !status.ok()) return status;
   Result<Logger> logger = MakeLogger(config.log);
   if (!logger.ok()) return std::move(logger).status();
+  config.metrics.enable |= config.server.admin.port.has_value();
+  return Create(std::move(config), *std::move(logger));
+}
+
+Result<std::unique_ptr<App>> App::Create(Config config, Logger logger) {
   const Result<Topology> topology = Topology::Detect();
   if (!topology.ok()) return topology.status();
 
   auto state = std::make_unique<State>();
   state->config = std::move(config);
-  state->logger = *std::move(logger);
+  state->logger = std::move(logger);
   state->tls = std::make_unique<internal::TlsContexts>(state->logger);
   state->memory.emplace(state->config.server.memory_budget);
   state->filters = std::make_unique<internal::FilterSet>(state->config, state->logger);
@@ -123,8 +141,9 @@ Result<std::unique_ptr<App>> App::Create(Config config) {
   for (const ThreadModelConfig& instance : state->config.thread_models) {
     const std::string& name = instance.instance_name;
     const Result<Layout> layout = instance.model->Plan(*topology);
-    Result<std::unique_ptr<Runtime>> runtime =
-        layout.ok() ? Runtime::Start(*layout, {.name = name, .logger = state->logger}) : layout.status();
+    const RuntimeOptions options{
+        .name = name, .logger = state->logger, .measures_load = state->config.server.admin.port.has_value()};
+    Result<std::unique_ptr<Runtime>> runtime = layout.ok() ? Runtime::Start(*layout, options) : layout.status();
     if (!runtime.ok()) return std::move(runtime).status().WithContext(fmt::format("thread model \"{}\"", name));
     state->logger.Info("thread model \"{}\": {}", name, layout->summary);
     state->runtimes.push_back(*std::move(runtime));
@@ -151,6 +170,7 @@ Status App::Serve(std::shared_ptr<Service> service, ServeOptions options) {
       entries.empty() ? size_t{0} : FindEntry(entries, "server.service", service->service_name(), options.name);
   if (!index.ok()) return index.status();
   State::Entry& entry = state_->entries[*index];
+  options.name = entry.config.name;
   auto filters = state_->filters->ChainFor(entry.config);
   if (!filters.ok()) return std::move(filters).status();
   if (Status status = entry.server->Add(service, std::move(options), *std::move(filters)); !status.ok()) {
@@ -177,12 +197,17 @@ Status App::Start() {
     for (const auto& bound : state_->servers) bound->Unbind();
     return Blame(server->config(), "server.service", std::move(status));
   }
+  if (Status status = state_->StartAdmin(*this); !status.ok()) {
+    for (const auto& bound : state_->servers) bound->Unbind();
+    return status;
+  }
   for (const auto& server : state_->servers) {
     for (const auto& served : server->router().services()) {
       state_->logger.Info("serving {} over {}{} on {}", served->service->service_name(), server->config().protocol,
                           server->tls() != nullptr ? " with TLS" : "", server->address().ToString());
     }
     internal::AddStandardServices(*server, state_->health);
+    server->Observe(*state_->observer);
     server->Accept();
   }
   state_->phase = State::Phase::kStarted;
@@ -239,8 +264,10 @@ Status App::Stop() {
   state.filter_host->Close();
   const TimePoint end_by = std::max(drain_by, Clock::now()) + grace;
   const auto empty = [end_by](const auto& server) { return server->WaitUntilEmpty(end_by); };
-  const bool ended = state.WaitUntilIdle(end_by) && std::ranges::all_of(state.servers, empty);
+  bool ended = state.WaitUntilIdle(end_by) && std::ranges::all_of(state.servers, empty);
   if (state.exporter != nullptr) state.exporter->Stop(end_by);
+  // Last, so that it shows the drain.
+  if (state.admin != nullptr) ended &= state.admin->Stop().ok();
   state.logger.Flush();
   return state.stop_result.emplace(
       ended ? Status() : Status(StatusCode::kDeadlineExceeded, "some tasks did not end within stop_max_wait_time"));
@@ -255,6 +282,12 @@ Result<Address> App::address(std::string_view name) const {
     if (address.family() != AF_UNSPEC && (name.empty() || entry.config.name == name)) return address;
   }
   return Status(StatusCode::kNotFound, fmt::format("no server.service entry \"{}\" listens", name));
+}
+
+Result<Address> App::admin_address() const {
+  const std::lock_guard lock(state_->mutex);
+  if (state_->admin == nullptr) return Status(StatusCode::kNotFound, "no admin port listens");
+  return state_->admin->address();
 }
 
 Runtime* App::runtime(std::string_view instance_name) const {

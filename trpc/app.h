@@ -19,6 +19,10 @@
 
 namespace trpc {
 
+namespace internal {
+class Admin;
+}  // namespace internal
+
 // Owns the threads, servers and clients that a Config describes. A process may have several.
 //
 // Serve and Connect find their config entry by the name given to them, else by the proto service's full name, else by
@@ -64,6 +68,8 @@ class App {
 
   // After Start: where the entry with this name listens, or the first entry.
   Result<Address> address(std::string_view name = {}) const;
+  // After Start: where the admin port listens.
+  Result<Address> admin_address() const;
   // The thread model instance with this name, or the first. Null if there is none.
   Runtime* runtime(std::string_view instance_name = {}) const;
   // The open clients, with what each knows of its endpoints.
@@ -73,7 +79,10 @@ class App {
   Metrics metrics() const;
 
  private:
+  friend class internal::Admin;
   struct State;
+  // For a valid config with a thread model.
+  static Result<std::unique_ptr<App>> Create(Config config, Logger logger);
   explicit App(std::unique_ptr<State> state);
 
   template <typename Generated>

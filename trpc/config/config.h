@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "trpc/config/admin.h"
 #include "trpc/config/fleet.h"
 #include "trpc/config/logging.h"
 #include "trpc/config/node.h"
@@ -115,6 +116,7 @@ struct ServerConfig {
   // The names of the filters of every entry.
   std::vector<std::string> filters{};
   std::vector<ServiceConfig> services{};
+  AdminConfig admin{};
 };
 
 // An entry of `client.service`. A time of zero means no limit.

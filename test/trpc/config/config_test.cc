@@ -272,7 +272,6 @@ TEST(Config, FeaturesWeLackAreRefusedByName) {
       {Service("filter: [fiber_limiter]"), "the filter \"fiber_limiter\""},
       {Client("protocol: redis"), "\"redis\""},
       {Client("selector_name: polaris"), "\"polaris\""},
-      {"server: {admin_port: 8001}", "an admin port"},
       {"server: {registry_name: polaris}", "the registry \"polaris\""},
       {"plugins: {metrics: {prometheus: {push_mode: {enable: true}}}}", "pushing metrics"},
       {"plugins: {overload_control: {fiber_limiter: {max_fiber_count: 9}}}", "this limiter"},

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "trpc/codec/codec.h"
+#include "trpc/config/internal/admin_keys.h"
 #include "trpc/config/internal/filter_keys.h"
 #include "trpc/config/internal/fleet_keys.h"
 #include "trpc/config/internal/messages.h"
@@ -204,9 +205,8 @@ void DeclareServer(Keys& keys, Config& config) {
   keys.AddSections("service", server.services, [&config, &names = keys.Local<Names>()](Keys& entry, auto& service) {
     DeclareService(entry, service, config, names);
   });
-  keys.Ignore({"admin_ip", "admin_idle_time", "enable_server_stats", "server_stats_interval", "bin_path", "conf_path",
-               "data_path"});
-  keys.Refuse("admin_port", "an admin port");
+  keys.Ignore({"enable_server_stats", "server_stats_interval", "bin_path", "conf_path", "data_path"});
+  DeclareAdmin(keys, config);
 }
 
 void DeclareClients(Keys& keys, Config& config) {
