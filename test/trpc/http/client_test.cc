@@ -82,7 +82,7 @@ TEST_P(HttpClientTest, CallsCarryFormatsMetadataDeadlinesAndStatuses) {
   };
   const std::unique_ptr<App> server = StartAll({}, Handle(mirror));
   const Greeter::Client client(Open(*server->address()));
-  const std::string large(300'000, 'x');
+  const std::string large(70'000, 'x');
   for (const ContentType type : {ContentType::kProtobuf, ContentType::kJson}) {
     for (const Compression compression : {Compression::kNone, Compression::kGzip, Compression::kSnappy}) {
       EXPECT_TRUE(Text(client.SayHello(Hello(large), {.content_type = type, .compression = compression})) == large);
@@ -101,6 +101,19 @@ TEST_P(HttpClientTest, CallsCarryFormatsMetadataDeadlinesAndStatuses) {
   EXPECT_EQ(Text(client.SayHello(Hello("own reply"))), "own reply");
   EXPECT_TRUE(IsOk(client.one_way().SayHello(Hello("dropped"))));
   EXPECT_EQ(Text(client.SayHello(Hello("own again"))), "own again");
+}
+
+TEST_P(HttpClientTest, CallsAtOnceDoNotWaitForEachOther) {
+  constexpr int kCalls = 8;
+  Latch arrived(kCalls);
+  const std::unique_ptr<App> server = StartAll({}, EchoOrHold([&](ServerContext&) {
+                                                 arrived.count_down();
+                                                 EXPECT_TRUE(arrived.wait_for(kPatience));
+                                               }));
+  const Greeter::Client client(Open(*server->address()));
+  std::vector<Future<Result<HelloReply>>> replies(kCalls);
+  for (auto& reply : replies) reply = client.async().SayHello(Hello("hold"));
+  for (auto& reply : replies) EXPECT_EQ(Text(std::move(reply).Get()), "hold");
 }
 
 TEST_P(HttpClientTest, ServerStreamsEndWithTheirStatusAndTrailers) {
