@@ -1,8 +1,6 @@
 #!/usr/bin/env python3
-"""Runs helloworld_server on each thread model, calls it, loads it and prints a comparison: demo.py BIN_DIR"""
+"""Runs helloworld_server on each thread model, calls it, then has trpcctl tune compare them: demo.py BIN_DIR"""
 
-import json
-import os
 import re
 import socket
 import subprocess
@@ -15,9 +13,7 @@ from pathlib import Path
 
 MODELS = ("fiber", "merge", "separate")
 HOST = "127.0.0.1"
-CONNECTIONS = 100
-IN_FLIGHT = 8
-SECONDS = 3
+TUNING = ["--models=fiber-v1,merge,separate", "--workers=1,2", "--duration=500ms", "--in-flight=8"]
 
 
 def free_port() -> int:
@@ -61,24 +57,18 @@ def output_of(program: Path, *arguments: str) -> str:
     return result.stdout.strip()
 
 
-def measure(programs: Path, model: str) -> str:
-    """Returns the model's row of the table."""
-    print(f"\n=== {model}", flush=True)
-    with serving(programs, model) as target:
-        print("The client got:", output_of(programs / "helloworld_client", target, model), flush=True)
-        load = [f"--connections={CONNECTIONS}", f"--in-flight={IN_FLIGHT}", f"--duration={SECONDS}s"]
-        report = json.loads(output_of(programs / "trpcctl", "bench", f"--target={target}", "--format=json", *load))
-    latency = report["latency_us"]
-    return f"{model:<10}{report['calls_per_second']:>12,.0f}{latency['p50']:>12,.0f}{latency['p99']:>12,.0f}"
-
-
 def main() -> None:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    rows = [measure(Path(sys.argv[1]).resolve(), model) for model in MODELS]
-    print(f"\nOne handler on three thread models: {CONNECTIONS} connections with {IN_FLIGHT} calls in flight on each.")
-    print(f"The server's two threads share {len(os.sched_getaffinity(0))} CPUs with the load generator.\n")
-    print(f"{'model':<10}{'calls/s':>12}{'p50, us':>12}{'p99, us':>12}", *rows, sep="\n")
+    programs = Path(sys.argv[1]).resolve()
+    for model in MODELS:
+        print(f"\n=== {model}", flush=True)
+        with serving(programs, model) as target:
+            print("The client got:", output_of(programs / "helloworld_client", target, model), flush=True)
+
+    print("\n=== trpcctl tune, for about 45 s. The server shares its CPUs with the load generator.\n", flush=True)
+    files = [f"--config={Path(__file__).parent / 'fiber.yaml'}", f"--html={programs.parent / 'tune.html'}"]
+    print(output_of(programs / "trpcctl", "tune", *files, *TUNING, "--", str(programs / "helloworld_server")))
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ class ConfigNode {
   ConfigNode() = default;
   // `file` is for messages.
   static Result<ConfigNode> Parse(std::string_view yaml, std::string_view file);
+  static Result<ConfigNode> Load(const std::string& path);
 
   Kind kind() const;
   // Whether the file has this place, if only as a key with nothing after it.

@@ -5,5 +5,6 @@ cc_binary(
     deps = [
         "//bazel:libprotoc",
         "//trpc",
+        "@trpc_system//:yaml_cpp",
     ],
 )

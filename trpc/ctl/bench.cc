@@ -1,117 +1,68 @@
-#include "trpc/ctl/bench.h"
-
-#include <fmt/core.h>
-#include <sys/resource.h>
-#include <unistd.h>
+// `trpcctl bench`.
 
 #include <algorithm>
-#include <atomic>
-#include <csignal>
-#include <cstdio>
-#include <deque>
-#include <future>
-#include <string_view>
-#include <vector>
+#include <array>
 
-#include "trpc/ctl/bench_loop.h"
+#include "trpc/ctl/commands.h"
+#include "trpc/ctl/load/run.h"
+#include "trpc/ctl/report/runs.h"
 
-namespace trpc {
+namespace trpc::ctl {
 namespace {
 
-using internal::BenchLoop;
-using internal::BenchOptions;
-using internal::BenchReport;
+constexpr std::string_view kTitle = "trpcctl bench";
 
-enum ExitCode : int { kAllSucceeded = 0, kSomeFailed = 1, kBadFlags = 2, kCannotConnect = 3 };
+constexpr std::array kBenchFlags = {
+    Flag{"rate", "N[,N...]", "0", "calls a second, timed from when each was due; 0 follows each reply with a call"},
+    kGoalFlag,
+    Flag{"warmup", "TIME", "500ms", "how long to apply the load before measuring"},
+    Flag{"duration", "TIME", "5s", "how long to measure each run"},
+};
 
-constexpr std::chrono::milliseconds kProgressInterval(500);
+Result<ExitCode> Bench(Flags& flags) {
+  LoadPlan plan = ReadPlan(flags);
+  const std::optional<Goal> goal = ReadGoal(flags);
+  const std::vector<uint32_t> rates = flags.Numbers("rate", flags.List("rate").size() > 1 ? 1 : 0, kMaxRate);
+  const Output output(flags);
+  if (!flags.Has("target")) flags.Complain(Invalid("--target is required"));
+  if (Status status = ReadKinds(flags, plan); !status.ok()) return status;
 
-std::atomic<bool> interrupted = false;
-
-// The first Ctrl-C ends the run with a report, and a second one ends the process.
-void CatchOneInterrupt() {
-  struct sigaction action{};
-  action.sa_handler = [](int /*signal*/) { interrupted = true; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND);
-  sigaction(SIGINT, &action, nullptr);
-}
-
-// The usual soft limit is 1,024.
-void AllowAllDescriptors() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-Status Connect(const BenchOptions& options, std::deque<BenchLoop>& loops) {
-  const Result<std::vector<Address>> addresses = Address::Resolve(options.target);
-  if (!addresses.ok()) return addresses.status();
-  AllowAllDescriptors();
-  for (uint32_t i = 0; i < options.threads; ++i) {
-    if (Status status = loops.emplace_back(options, i).Connect(*addresses); !status.ok()) return status;
+  PrepareForRuns();
+  Report report;
+  bool succeeded = false;
+  if (!goal && rates.size() == 1) {
+    const Result<Outcome> outcome = RunLoad(plan, rates[0], "");
+    if (!outcome.ok()) return outcome.status();
+    report = RunReport(plan, *outcome);
+    succeeded = outcome->flawless();
+  } else {
+    const Sweep sweep = rates.size() > 1
+                            ? RunRates(rates, RunsOf(plan, ""))
+                            : FindHighestRate(*goal, rates[0] != 0 ? rates[0] : kFirstRateOfSweep, RunsOf(plan, ""));
+    if (sweep.runs.empty()) return sweep.cut_short;
+    report = SweepReport(plan, sweep, goal);
+    succeeded = sweep.cut_short.ok() &&
+                (goal ? sweep.Best(*goal) != nullptr : std::ranges::all_of(sweep.runs, &Outcome::flawless));
   }
-  return {};
-}
-
-// Rewrites one line of the terminal.
-void ShowProgress(const BenchOptions& options, const std::deque<BenchLoop>& loops, Duration elapsed) {
-  uint64_t succeeded = 0;
-  uint64_t failed = 0;
-  for (const BenchLoop& loop : loops) {
-    succeeded += loop.succeeded();
-    failed += loop.failed();
-  }
-  using Seconds = std::chrono::duration<double>;
-  const double seconds = Seconds(elapsed).count();
-  fmt::print(stderr, "\r{:.1f} of {:.1f} s: {:.0f} calls/s, {} succeeded, {} failed\x1b[K", seconds,
-             Seconds(options.duration).count(), static_cast<double>(succeeded) / seconds, succeeded, failed);
-}
-
-BenchReport Run(const BenchOptions& options, std::deque<BenchLoop>& loops) {
-  std::promise<TimePoint> go;
-  const std::shared_future<TimePoint> start = go.get_future();
-  std::vector<std::future<BenchReport>> shares;
-  shares.reserve(loops.size());
-  for (BenchLoop& loop : loops) {
-    shares.push_back(std::async(std::launch::async, [&loop, start] { return loop.Run(start.get(), interrupted); }));
-  }
-  go.set_value(Clock::now());
-
-  const bool on_terminal = isatty(STDERR_FILENO) != 0;
-  BenchReport report;
-  for (std::future<BenchReport>& share : shares) {
-    while (on_terminal && share.wait_for(kProgressInterval) == std::future_status::timeout) {
-      ShowProgress(options, loops, Clock::now() - start.get());
-    }
-    report.Merge(share.get());
-  }
-  if (on_terminal) std::fputs("\r\x1b[K", stderr);
-  return report;
+  if (Status status = output.Write(kTitle, report); !status.ok()) return status;
+  return succeeded ? kSucceeded : kFailed;
 }
 
 }  // namespace
 
 int RunBench(std::span<char*> args) {
-  if (std::ranges::any_of(args, [](std::string_view argument) { return argument == "--help" || argument == "-h"; })) {
-    std::fputs(internal::BenchUsage().c_str(), stdout);
-    return 0;
-  }
-  const Result<BenchOptions> options = internal::ParseBenchOptions(args);
-  if (!options.ok()) {
-    fmt::print(stderr, "trpcctl bench: {}\n`trpcctl bench --help` lists the flags.\n", options.status().message());
-    return kBadFlags;
-  }
-  std::deque<BenchLoop> loops;
-  if (const Status status = Connect(*options, loops); !status.ok()) {
-    fmt::print(stderr, "trpcctl bench: {}\n", status.message());
-    return kCannotConnect;
-  }
-  CatchOneInterrupt();
-  const BenchReport report = Run(*options, loops);
-  std::fputs((options->json ? report.ToJson(*options) : report.ToTable(*options)).c_str(), stdout);
-  return report.failed == 0 && report.connections_lost == 0 && report.latencies.count() != 0 ? kAllSucceeded
-                                                                                             : kSomeFailed;
+  return RunCommand({.name = "bench",
+                     .synopsis = "--target=ADDRESS [FLAGS]",
+                     .description = "Loads a server, then prints its throughput, latency percentiles and errors.",
+                     .groups = {{"Server", kAddressFlags},
+                                {"Runs", kBenchFlags},
+                                {"Calls; repeat these from --method for a mix", kKindFlags},
+                                {"Load", kLoadFlags},
+                                {"Output", kOutputFlags},
+                                {"Schema", kSchemaFlags},
+                                {"Wire", kWireFlags}},
+                     .run = Bench},
+                    args);
 }
 
-}  // namespace trpc
+}  // namespace trpc::ctl

@@ -1,4 +1,4 @@
-#include "trpc/ctl/check.h"
+#include "trpc/ctl/commands.h"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 #include "trpc/config/config.h"
 #include "trpc/config/describe.h"
 
-namespace trpc {
+namespace trpc::ctl {
 namespace {
 
 constexpr const char* kUsage = R"(Usage: trpcctl check FILE
@@ -47,4 +47,4 @@ int RunCheck(std::span<char*> args) {
   return 0;
 }
 
-}  // namespace trpc
+}  // namespace trpc::ctl

@@ -6,8 +6,7 @@
 #include <span>
 #include <string_view>
 
-#include "trpc/ctl/bench.h"
-#include "trpc/ctl/check.h"
+#include "trpc/ctl/commands.h"
 #include "trpc/version.h"
 
 namespace {
@@ -20,13 +19,17 @@ struct Command {
 };
 
 constexpr std::array kCommands = {
-    Command{"bench", "Load a server, and print its throughput, latency and errors", trpc::RunBench},
-    Command{"check", "Print a config file resolved, or say what is wrong with it", trpc::RunCheck},
+    Command{"check", "Print a config file resolved, or say what is wrong with it", trpc::ctl::RunCheck},
+    Command{"list", "Print a server's methods", trpc::ctl::RunList},
+    Command{"describe", "Print the definition of a service, method or type", trpc::ctl::RunDescribe},
+    Command{"call", "Call a method, with JSON in and out", trpc::ctl::RunCall},
+    Command{"bench", "Load a server, and print its throughput, latency and errors", trpc::ctl::RunBench},
+    Command{"tune", "Run your server on each thread model, and say which is best", trpc::ctl::RunTune},
 };
 
 void PrintUsage(std::FILE* out) {
   fmt::print(out, "Usage: trpcctl COMMAND [ARGUMENTS]\n\nCommands:\n");
-  for (const Command& command : kCommands) fmt::print(out, "  {:<8}{}\n", command.name, command.summary);
+  for (const Command& command : kCommands) fmt::print(out, "  {:<10}{}\n", command.name, command.summary);
   fmt::print(out, "\n`trpcctl COMMAND --help` says more.\n");
 }
 

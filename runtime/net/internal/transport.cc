@@ -12,14 +12,6 @@
 #include "trpc/runtime/net/internal/tls/session.h"
 
 namespace trpc::internal {
-namespace {
-
-std::string_view HostOf(std::string_view authority) {
-  if (authority.starts_with('[')) return authority.substr(1, authority.find_first_of("%]") - 1);
-  return authority.substr(0, authority.find(':'));
-}
-
-}  // namespace
 
 Transport::Transport(Group& group, IoHandler& handler) : slot_(IoSlot::Open(group, handler)) {}
 
@@ -40,7 +32,7 @@ Status Transport::WatchWritable() {
 
 Result<bool> Transport::Handshake(const TlsContext* context, std::string_view authority) {
   if (context == nullptr) return true;
-  if (!tls_) tls_ = std::make_unique<TlsSession>(*context, socket_.get(), HostOf(authority));
+  if (!tls_) tls_ = std::make_unique<TlsSession>(*context, socket_.get(), authority);
   Result<bool> done = tls_->Handshake();
   if (!done.ok()) return done;
   // Data may have come with the handshake's last message.

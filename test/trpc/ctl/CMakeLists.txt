@@ -1,3 +1,7 @@
-trpc_test(ctl_test trpc_hello_proto)
-target_compile_definitions(ctl_test PRIVATE TRPCCTL_PROGRAM="$<TARGET_FILE:trpcctl>")
-add_dependencies(ctl_test trpcctl)
+trpc_test(ctl_test trpc_ctl $<LINK_LIBRARY:WHOLE_ARCHIVE,trpc_stream_proto> OpenSSL::SSL)
+target_compile_definitions(ctl_test PRIVATE
+  SOURCE_ROOT="${PROJECT_SOURCE_DIR}" TRPCCTL_PROGRAM="$<TARGET_FILE:trpcctl>"
+  ECHO_SERVER_PROGRAM="$<TARGET_FILE:echo_server>")
+add_dependencies(ctl_test trpcctl echo_server)
+set(TRPC_UNITY ON)
+trpc_unite(ctl_test)

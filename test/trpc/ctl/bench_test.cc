@@ -1,23 +1,20 @@
 // Runs `trpcctl bench` as a user does, against servers in this process.
 
-#include <google/protobuf/struct.pb.h>
-#include <google/protobuf/util/json_util.h>
 #include <gtest/gtest.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
 #include <array>
 #include <atomic>
-#include <cstdio>
-#include <fstream>
 #include <functional>
 #include <thread>
 
 #include "benchmarks/echo_service.h"
 #include "test/support/rpc.h"
+#include "test/trpc/ctl/fixture.h"
 #include "trpc/app.h"
 #include "trpc/codec/trpc/protocol.h"
-#include "trpc/ctl/bench_histogram.h"
+#include "trpc/ctl/load/histogram.h"
+#include "trpc/ctl/load/sweep.h"
 #include "trpc/runtime/internal/descriptor.h"
 #include "trpc/runtime/net/address.h"
 #include "trpc/tlv_service.h"
@@ -26,36 +23,10 @@ namespace trpc {
 namespace {
 
 using namespace std::chrono_literals;
+using ctl::LatencyHistogram;
 using internal::Descriptor;
-using internal::LatencyHistogram;
 
-struct Outcome {
-  double operator[](const std::string& key) const { return json.fields().at(key).number_value(); }
-  double Latency(const std::string& key) const {
-    return json.fields().at("latency_us").struct_value().fields().at(key).number_value();
-  }
-  int ErrorRows() const { return json.fields().at("errors").list_value().values_size(); }
-  const google::protobuf::Value& FirstError(const std::string& key) const {
-    return json.fields().at("errors").list_value().values(0).struct_value().fields().at(key);
-  }
-  bool Says(std::string_view text) const { return output.find(text) != std::string::npos; }
-
-  int exit_code = -1;
-  std::string output;
-  google::protobuf::Struct json;
-};
-
-Outcome Bench(const std::string& flags) {
-  Outcome outcome;
-  std::FILE* const pipe = popen(("'" TRPCCTL_PROGRAM "' bench " + flags + " 2>&1").c_str(), "r");
-  for (int byte = 0; (byte = std::fgetc(pipe)) != EOF;) outcome.output += static_cast<char>(byte);
-  const int status = pclose(pipe);
-  if (WIFEXITED(status)) outcome.exit_code = WEXITSTATUS(status);
-  if (flags.ends_with("--format=json")) {
-    EXPECT_TRUE(google::protobuf::util::JsonStringToMessage(outcome.output, &outcome.json).ok()) << outcome.output;
-  }
-  return outcome;
-}
+Printed Bench(const std::string& flags) { return Trpcctl("bench --warmup=0 " + flags); }
 
 // A socket bound to a free port on loopback.
 struct Port {
@@ -86,7 +57,7 @@ class ScriptedServer {
   }
   ~ScriptedServer() { shutdown(port_.socket.get(), SHUT_RDWR); }
 
-  Outcome Load(const std::string& flags) const { return Bench(port_.target + " --connections=1 " + flags); }
+  Printed Load(const std::string& flags) const { return Bench(port_.target + " --connections=1 " + flags); }
 
  private:
   void Serve(const Descriptor& socket) {
@@ -143,7 +114,7 @@ TEST(LatencyHistogram, TakesTheExtremes) {
 TEST(Bench, BadFlagsAreNamed) {
   const Port closed;
   for (const auto& [flags, cause] : std::vector<std::pair<std::string, std::string>>{
-           {"--conections=1", "unknown flag \"--conections\""},
+           {"--conections=1", "unknown flag \"--conections\"; did you mean \"--connections\"?"},
            {"--rate", "--rate needs a value"},
            {"--connections=0", "--connections must be"},
            {"--in-flight=-1", "--in-flight must be"},
@@ -154,9 +125,19 @@ TEST(Bench, BadFlagsAreNamed) {
            {"--connections=10000 --in-flight=10000", "at most"},
            {"--payload=1 --body-file=x", "either"},
            {"--body-file=/", "Is a directory"},
+           {"--slo=p99=10", "p99 must be a time with a unit"},
+           {"--slo=p200=1ms", "is not like p99=10ms"},
+           {"--slo=errors=1", "such as 0.1%"},
+           {"--weight=2 --method=/a.B/C --method=/a.B/D", "write --weight after"},
+           {"--messages=2", "for a stream of requests"},
+           {"--protocol=http --in-flight=2", "raise --connections"},
+           {"--content-type=JSON", "needs --data"},
+           {"--untyped --data='{\"a\":}'", "--data:1: not valid JSON"},
+           {"--html=/no/such/folder/report.html", "cannot write"},
+           {"--ca-cert=/no/such.pem", "/no/such.pem"},
            {"--target=127.0.0.1:70000", "--target"},
        }) {
-    const Outcome outcome = Bench(closed.target + " " + flags);
+    const Printed outcome = Bench(closed.target + " " + flags);
     EXPECT_EQ(outcome.exit_code, 2) << flags;
     EXPECT_TRUE(outcome.Says(cause)) << outcome.output;
   }
@@ -166,7 +147,7 @@ TEST(Bench, BadFlagsAreNamed) {
 
 TEST(Bench, ClosedPortIsNamed) {
   const Port closed;
-  const Outcome outcome = Bench(closed.target);
+  const Printed outcome = Bench(closed.target);
   EXPECT_EQ(outcome.exit_code, 3);
   EXPECT_TRUE(outcome.Says("connect to 127.0.0.1:") && outcome.Says("refused")) << outcome.output;
 }
@@ -176,19 +157,19 @@ TEST(Bench, FixedRateChargesAStallToEveryCallItHeldUp) {
     if (call == 0) std::this_thread::sleep_for(300ms);
     return Action::kReply;
   });
-  const Outcome outcome = server.Load("--rate=1000 --in-flight=1 --duration=100ms --timeout=60s --format=json");
+  const Printed outcome = server.Load("--rate=1000 --in-flight=1 --duration=100ms --timeout=60s --format=json");
   EXPECT_EQ(outcome.exit_code, 0);
   EXPECT_EQ(outcome["succeeded"], 100);
-  EXPECT_GE(outcome.Latency("p50"), 200'000);
+  EXPECT_GE(outcome["latency_us.p50"], 200'000);
 }
 
 TEST(Bench, EveryCallDueToASilentServerTimesOutOnce) {
   const ScriptedServer server([](int /*call*/, Frame& /*reply*/) { return Action::kIgnore; });
-  const Outcome outcome = server.Load("--rate=10000 --in-flight=3 --duration=100ms --timeout=30ms --format=json");
+  const Printed outcome = server.Load("--rate=10000 --in-flight=3 --duration=100ms --timeout=30ms --format=json");
   EXPECT_EQ(outcome.exit_code, 1);
   EXPECT_EQ(outcome["failed"], 1000);
-  ASSERT_EQ(outcome.ErrorRows(), 1);
-  EXPECT_EQ(outcome.FirstError("code").string_value(), "DEADLINE_EXCEEDED");
+  ASSERT_EQ(outcome.Size("errors"), 1);
+  EXPECT_EQ(outcome.Text("errors.0.code"), "DEADLINE_EXCEEDED");
 }
 
 TEST(Bench, CountsTlvEchoesOfItsOwnIdOnly) {
@@ -202,7 +183,7 @@ TEST(Bench, CountsTlvEchoesOfItsOwnIdOnly) {
       return SendTlv(context.connection(), 7, payload);
     });
     const auto server = test::StartApp(test::MakeConfig(test::ModelKind::kMerge, {.protocol = protocol}), service);
-    const Outcome outcome =
+    const Printed outcome =
         Bench("--target=" + server->address()->ToString() + " --protocol=" + protocol +
               " --method=7 --payload=5 --connections=3 --in-flight=8 --duration=50ms --format=json");
     EXPECT_EQ(outcome.exit_code, 0) << outcome.output;
@@ -217,7 +198,7 @@ TEST(Bench, LateReplyIsNotTakenForTheNextCall) {
     std::swap(reply.id, previous);
     return Action::kReply;
   });
-  const Outcome outcome = server.Load("--duration=200ms --timeout=10ms --format=json");
+  const Printed outcome = server.Load("--duration=200ms --timeout=10ms --format=json");
   EXPECT_EQ(outcome["succeeded"], 0);
   EXPECT_GE(outcome["failed"], 1);
 }
@@ -225,7 +206,7 @@ TEST(Bench, LateReplyIsNotTakenForTheNextCall) {
 TEST(Bench, LosingTheLastConnectionEndsTheRunWithTheCause) {
   for (const Action action : {Action::kClose, Action::kSendGarbage}) {
     const ScriptedServer server([&](int call, Frame& /*reply*/) { return call < 5 ? Action::kReply : action; });
-    const Outcome outcome = server.Load("--duration=1h --timeout=60s --format=json");
+    const Printed outcome = server.Load("--duration=1h --timeout=60s --format=json");
     EXPECT_EQ(outcome.exit_code, 1);
     EXPECT_EQ(outcome["succeeded"], 5);
     EXPECT_EQ(outcome["failed"], 1);
@@ -240,76 +221,162 @@ TEST(Bench, ServersErrorsStayBoundedText) {
     return Action::kReply;
   };
   const std::string flags = "--rate=10000 --duration=20ms --timeout=60s";
-  const Outcome json = ScriptedServer(script).Load(flags + " --format=json");
+  const Printed json = ScriptedServer(script).Load(flags + " --format=json");
   EXPECT_EQ(json["failed"], 200);
-  EXPECT_LE(json.ErrorRows(), 65);
-  EXPECT_LT(json.FirstError("first_message").string_value().size(), 300U);
-  const Outcome table = ScriptedServer(script).Load(flags);
+  EXPECT_LE(json.Size("errors"), 65);
+  EXPECT_LT(json.Text("errors.0.first_message").size(), 300U);
+  const Printed table = ScriptedServer(script).Load(flags);
   EXPECT_TRUE(table.Says(R"(\x1b[2J)") && !table.Says("\x1b")) << table.output;
 }
 
 class BenchOnApp : public ::testing::Test {
  protected:
-  struct CountingService : test::helloworld::EchoService {
-    Status SayHello(ServerContext& context, const test::helloworld::HelloRequest& request,
-                    test::helloworld::HelloReply& reply) override {
-      ++calls;
-      size = request.msg().size();
-      return EchoService::SayHello(context, request, reply);
-    }
-    std::atomic<int> calls = 0;
-    std::atomic<size_t> size = 0;
-  };
+  Printed Load(const std::string& flags) const { return Bench(server_.flags() + flags); }
 
-  void SetUp() override {
-    ASSERT_TRUE(app_->Serve(service_).ok());
-    ASSERT_TRUE(app_->Start().ok());
-  }
-  Outcome Load(const std::string& flags) const {
-    return Bench("--target=" + app_->address()->ToString() + " --timeout=60s " + flags);
-  }
-
-  const std::shared_ptr<CountingService> service_ = std::make_shared<CountingService>();
-  const std::unique_ptr<App> app_ = *App::Create();
+  const Served server_;
+  const Folder folder_;
 };
 
 TEST_F(BenchOnApp, CountsExactlyTheCallsThatWereServed) {
-  const Outcome outcome = Load("--connections=5 --in-flight=3 --threads=2 --duration=500ms --format=json");
+  const Printed outcome = Load("--connections=5 --in-flight=3 --threads=2 --duration=500ms --format=json");
   EXPECT_EQ(outcome.exit_code, 0) << outcome.output;
-  EXPECT_EQ(outcome["succeeded"], service_->calls.load());
-  EXPECT_EQ(service_->size, 10U);
+  EXPECT_EQ(outcome["succeeded"], server_.seen().calls);
+  EXPECT_EQ(server_.seen().messages.begin()->first.size(), 10U);
   EXPECT_NEAR(outcome["calls_per_second"] * outcome["seconds"] / outcome["succeeded"], 1, 0.05);
-  EXPECT_GT(outcome.Latency("p50"), 0);
-  EXPECT_LE(outcome.Latency("p50"), outcome.Latency("p999"));
+  EXPECT_GT(outcome["latency_us.p50"], 0);
+  EXPECT_LE(outcome["latency_us.p50"], outcome["latency_us.p999"]);
 }
 
 TEST_F(BenchOnApp, ThreadsShareAFixedRate) {
-  const Outcome outcome = Load("--connections=4 --threads=3 --rate=1000 --duration=200ms");
+  const Printed outcome = Load("--connections=4 --threads=3 --rate=1000 --duration=200ms");
   EXPECT_EQ(outcome.exit_code, 0);
-  EXPECT_EQ(service_->calls, 200);
+  EXPECT_EQ(server_.seen().calls, 200);
   EXPECT_TRUE(outcome.Says("200 succeeded and 0 failed") && outcome.Says("p99.9")) << outcome.output;
 }
 
 TEST_F(BenchOnApp, SendsMoreThanTheSocketTakesAtOnce) {
-  const Outcome outcome = Load("--connections=1 --payload=8000000 --rate=1000 --duration=4ms --format=json");
+  const Printed outcome = Load("--connections=1 --payload=8000000 --rate=1000 --duration=4ms --format=json");
   EXPECT_EQ(outcome["succeeded"], 4) << outcome.output;
-  EXPECT_EQ(service_->size, 8'000'000U);
+  EXPECT_EQ(server_.seen().messages.begin()->first.size(), 8'000'000U);
 }
 
 TEST_F(BenchOnApp, ReportsErrorsByCode) {
   const std::string flags = " --connections=1 --rate=1000 --duration=10ms --format=json";
-  const Outcome unknown = Load("--method=/trpc.test.helloworld.Greeter/Nope" + flags);
+  const Printed unknown = Load("--method=/trpc.test.helloworld.Greeter/Nope" + flags);
   EXPECT_EQ(unknown.exit_code, 1);
-  ASSERT_EQ(unknown.ErrorRows(), 1);
-  EXPECT_EQ(unknown.FirstError("ret").number_value(), 12);
-  EXPECT_EQ(unknown.FirstError("count").number_value(), 10);
+  ASSERT_EQ(unknown.Size("errors"), 1);
+  EXPECT_EQ(unknown["errors.0.ret"], 12);
+  EXPECT_EQ(unknown["errors.0.count"], 10);
 
-  const std::string path = ::testing::TempDir() + "bench_body_" + std::to_string(getpid());
-  std::ofstream(path) << "\n\x07" << "fail:42";
-  const Outcome failed = Load("--body-file='" + path + "'" + flags);
-  std::remove(path.c_str());
-  ASSERT_EQ(failed.ErrorRows(), 1);
-  EXPECT_EQ(failed.FirstError("func_ret").number_value(), 42);
+  const std::string path = folder_.Write("body", "\n\007fail:42");
+  const Printed failed = Load("--body-file='" + path + "'" + flags);
+  ASSERT_EQ(failed.Size("errors"), 1);
+  EXPECT_EQ(failed["errors.0.func_ret"], 42);
+}
+
+TEST_F(BenchOnApp, WarmUpIsSentButNotCounted) {
+  const Printed outcome = Load("--connections=2 --rate=1000 --warmup=50ms --duration=100ms --format=json");
+  EXPECT_EQ(server_.seen().calls, 150);
+  EXPECT_EQ(outcome["succeeded"], 100);
+}
+
+TEST_F(BenchOnApp, MixFollowsItsWeightsAndTakesBodiesInTurn) {
+  const std::string lines = folder_.Write("lines", "\xef\xbb\xbf{\"msg\": \"a\"}\r\n\r\n{\"msg\": \"b\"}\r\n");
+  const Printed outcome =
+      Load("--connections=2 --rate=10000 --duration=100ms --method=SayHello --weight=9 --data-file=" + lines +
+           R"( --method=Greeter/SayHello --name=rare --data='{"msg":"fail:3"}' --format=json)");
+  EXPECT_NEAR(outcome["methods.0.succeeded"], 900, 3);
+  EXPECT_EQ(outcome["methods.1.failed"], 1000 - outcome["succeeded"]);
+  EXPECT_EQ(outcome.Text("methods.1.name"), "rare");
+  EXPECT_NEAR(server_.seen().messages["a"], server_.seen().messages["b"], 1);
+  EXPECT_EQ(server_.seen().messages["fail:3"], outcome["errors.0.count"]);
+}
+
+TEST_F(BenchOnApp, SweepStopsBelowWhatTheServerCanCarry) {
+  // Its two workers can serve at most 400 of these a second.
+  const std::string load = R"(--connections=4 --duration=150ms --data='{"msg":"block:5000"}' )";
+  const Printed sweep = Load(load + "--rate=1200,100 --slo=P50=30s --format=json");
+  EXPECT_EQ(sweep["runs.0.rate"], 100);
+  EXPECT_EQ(sweep.Text("runs.1.missed"), "fell behind");
+  const Printed hopeless = Load(load + "--rate=200 --slo=p50=1ms");
+  EXPECT_EQ(hopeless.exit_code, 1);
+  EXPECT_TRUE(hopeless.Says("No rate that was tried met p50=1ms") && hopeless.Says("p50 was")) << hopeless.output;
+}
+
+TEST_F(BenchOnApp, SaysWhenTheGeneratorWasHeldUp) {
+  Program bench({TRPCCTL_PROGRAM, "bench", "--target=" + server_.address(), "--connections=1", "--rate=200",
+                 "--warmup=0", "--duration=1h", "--timeout=1h"});
+  ASSERT_TRUE(test::Eventually([&] { return server_.seen().calls > 0; }));
+  bench.Signal(SIGSTOP);
+  std::this_thread::sleep_for(1s);
+  const int before = server_.seen().calls;
+  bench.Signal(SIGCONT);
+  ASSERT_TRUE(test::Eventually([&] { return server_.seen().calls > before + 210; }));
+  bench.Signal(SIGINT);
+  EXPECT_EQ(bench.Wait(), 0);
+  EXPECT_THAT(bench.output(), ::testing::HasSubstr("The load generator was the limit"));
+}
+
+TEST_F(BenchOnApp, PlainHttpRoutesFailByStatusAndSurviveClosedConnections) {
+  const std::string load = "--protocol=http --connections=2 --rate=500 --duration=40ms ";
+  const Printed closing = Load(load + "--method='GET /status/200' --metadata=connection=close --format=json");
+  EXPECT_EQ(closing.exit_code, 0) << closing.output;
+  EXPECT_EQ(closing["succeeded"], 20);
+  const Printed failing = Load(load + "--method='GET /status/503' --format=json");
+  EXPECT_EQ(failing["errors.0.func_ret"], 503);
+}
+
+class BenchOverWire : public ::testing::TestWithParam<Wire> {
+ protected:
+  Printed Load(const std::string& flags) const {
+    return Bench(server_.flags() + "--connections=2 " + flags + " --format=json");
+  }
+  const Served server_{GetParam()};
+};
+
+TEST_P(BenchOverWire, CountsExactlyTheCallsThatWereServed) {
+  const Printed outcome = Load(R"(--duration=200ms --data='{"msg":"hi"}' --metadata=user=ann)");
+  EXPECT_EQ(outcome.exit_code, 0) << outcome.output;
+  EXPECT_EQ(outcome["succeeded"], server_.seen().messages["hi"]);
+  EXPECT_EQ(server_.seen().user, "ann");
+  EXPECT_EQ(Load("--rate=1000 --duration=3ms --payload=3000000")["succeeded"], 3);
+}
+
+TEST_P(BenchOverWire, StreamsOutlastTheirWindows) {
+  const std::string load = "--rate=1000 --duration=3ms --data='{\"msg\":\"" + std::string(20'000, 'x') + "\"}' ";
+  const Printed download = Load(load + "--method=Download --replies=100");
+  EXPECT_EQ(download.exit_code, 0) << download.output;
+  EXPECT_EQ(download["messages_received"], 300);
+  if (GetParam().protocol == "http") return;
+  const Printed both = Load(load + "--method=Streamer/Echo --messages=100");
+  EXPECT_EQ(both["succeeded"], 3) << both.output;
+  EXPECT_EQ(both["messages_received"], 300);
+  const Printed upload = Load(
+      "--rate=1 --duration=1ms --method=/trpc.test.helloworld.Streamer/Upload --stream=client "
+      "--messages=20000");
+  EXPECT_EQ(upload["messages_sent"], 20'000) << upload.output;
+  EXPECT_EQ(upload["messages_received"], 1);
+}
+
+INSTANTIATE_TEST_SUITE_P(, BenchOverWire, ::testing::ValuesIn(kWires), WireName);
+
+// Against a made-up server, whose latency jumps at a known rate.
+TEST(Sweep, FindsTheKneeFromEitherSideDespiteAHiccup) {
+  const ctl::LoadPlan plan{.kinds = {{}}, .duration = 1s};
+  const ctl::Goal goal{.limits = {{"p99", 0.99, 10ms}}};
+  for (const uint32_t first : {100, 1'000'000}) {
+    int runs = 0;
+    const ctl::Sweep sweep = ctl::FindHighestRate(goal, first, [&](uint32_t rate) {
+      ctl::Tally tally{.kinds = {{}}};
+      const bool hiccup = ++runs == 2;
+      for (int i = 0; i < 100; ++i) tally.kinds[0].latencies.Add(rate > 37'000 || hiccup ? 20ms : 1ms);
+      return ctl::Outcome(plan, rate, {tally});
+    });
+    ASSERT_NE(sweep.Best(goal), nullptr);
+    EXPECT_LE(sweep.Best(goal)->rate, 37'000U);
+    EXPECT_GE(sweep.Best(goal)->rate, 37'000 / 1.05);
+    EXPECT_LT(runs, 25);
+  }
 }
 
 }  // namespace

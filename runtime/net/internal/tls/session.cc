@@ -39,9 +39,14 @@ bool RefusesCertificate(int reason) {
   return std::ranges::count(kAlerts, reason - SSL_AD_REASON_OFFSET) > 0;
 }
 
+std::string_view HostOf(std::string_view authority) {
+  if (authority.starts_with('[')) return authority.substr(1, authority.find_first_of("%]") - 1);
+  return authority.substr(0, authority.find(':'));
+}
+
 }  // namespace
 
-TlsSession::TlsSession(const TlsContext& context, int socket, std::string_view host)
+TlsSession::TlsSession(const TlsContext& context, int socket, std::string_view authority)
     : socket_(socket), is_server_(context.setup().role == TlsRole::kServer), credentials_(context.credentials()) {
   ssl_.reset(SSL_new(credentials_->native()));
   BIO* bio = ssl_ ? BIO_new(SocketMethod()) : nullptr;
@@ -58,7 +63,7 @@ TlsSession::TlsSession(const TlsContext& context, int socket, std::string_view h
     return;
   }
   SSL_set_connect_state(ssl_.get());
-  if (!Expect(options.sni_name.empty() ? std::string(host) : options.sni_name)) {
+  if (!Expect(options.sni_name.empty() ? std::string(HostOf(authority)) : options.sni_name)) {
     ERR_clear_error();
     failure_ = Broken(fmt::format("\"{}\" is not a host name to verify; set sni_name", expected_name_));
   }

@@ -20,8 +20,8 @@ namespace trpc::internal {
 
 class TlsSession {
  public:
-  // A client verifies `host`, a name or an IP address, unless its options name another.
-  TlsSession(const TlsContext& context, int socket, std::string_view host);
+  // A client verifies the host of `authority`, such as "name:443", unless its options name another.
+  TlsSession(const TlsContext& context, int socket, std::string_view authority);
   TlsSession(const TlsSession&) = delete;
   TlsSession& operator=(const TlsSession&) = delete;
 

@@ -9,23 +9,27 @@
 
 #include "trpc/runtime/clock.h"
 
-namespace trpc::internal {
+namespace trpc::ctl {
 
-// Counts any number of latencies in fixed memory. Each power of two is cut into 128 buckets, so a percentile is never
+// Counts any number of latencies in bounded memory. Each power of two is cut into 128 buckets, so a percentile is never
 // below the true one and less than 1% above it.
 class LatencyHistogram {
  public:
   void Add(Duration latency) {
     const auto ticks = static_cast<uint64_t>(std::max<Duration::rep>(latency.count(), 0));
     const int shift = static_cast<int>(std::bit_width(ticks >> (kPrecisionBits + 1)));
-    ++buckets_[(static_cast<size_t>(shift) << kPrecisionBits) + (ticks >> shift)];
+    const size_t bucket = (static_cast<size_t>(shift) << kPrecisionBits) + (ticks >> shift);
+    if (bucket >= buckets_.size()) [[unlikely]]
+      buckets_.resize(bucket + 1);
+    ++buckets_[bucket];
     ++count_;
     sum_ += static_cast<double>(ticks);
     max_ = std::max(max_, latency);
   }
 
   void Merge(const LatencyHistogram& other) {
-    for (size_t i = 0; i < buckets_.size(); ++i) buckets_[i] += other.buckets_[i];
+    buckets_.resize(std::max(buckets_.size(), other.buckets_.size()));
+    for (size_t i = 0; i < other.buckets_.size(); ++i) buckets_[i] += other.buckets_[i];
     count_ += other.count_;
     sum_ += other.sum_;
     max_ = std::max(max_, other.max_);
@@ -52,10 +56,10 @@ class LatencyHistogram {
  private:
   static constexpr int kPrecisionBits = 7;
 
-  std::vector<uint64_t> buckets_ = std::vector<uint64_t>(size_t{64 - kPrecisionBits} << kPrecisionBits);
+  std::vector<uint64_t> buckets_;
   uint64_t count_ = 0;
   double sum_ = 0;
   Duration max_{};
 };
 
-}  // namespace trpc::internal
+}  // namespace trpc::ctl
