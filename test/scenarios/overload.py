@@ -73,7 +73,7 @@ def serve(programs: Path, model: str, threads: int, handler: str) -> Iterator[Se
             try:
                 wait_until_listening(port)
                 bench = [str(programs / "trpcctl"), "bench", f"--target=127.0.0.1:{port}", f"--body-file={body}"]
-                yield Server(process, [*bench, "--format=json", "--spin=0"])
+                yield Server(process, [*bench, "--format=json", "--spin=0", "--warmup=0"])
             finally:
                 process.kill()
 

@@ -9,7 +9,6 @@
 #include "trpc/config/internal/reader.h"
 #include "trpc/config/internal/schema.h"
 #include "trpc/config/internal/small_file.h"
-#include "trpc/config/internal/yaml.h"
 
 namespace trpc {
 namespace {
@@ -33,19 +32,7 @@ Status CheckSharedAddresses(const std::vector<ServiceConfig>& services) {
   return {};
 }
 
-}  // namespace
-
-Result<Config> LoadConfig(const std::string& path, Plugins plugins) {
-  // One byte past the limit is enough to refuse a file, however long it is.
-  const Result<std::string> text = internal::ReadFileStart("the config", path, internal::kMaxConfigSize + 1);
-  if (!text.ok()) return text.status();
-  // More likely a failed copy than a wish for a server on a random port.
-  if (text->empty()) return internal::At(path, internal::Invalid("the file is empty"));
-  return ParseConfig(*text, path, std::move(plugins));
-}
-
-Result<Config> ParseConfig(std::string_view text, std::string_view name, Plugins plugins) {
-  Result<ConfigNode> document = ConfigNode::Parse(text, name);
+Result<Config> ReadDocument(Result<ConfigNode> document, Plugins plugins) {
   if (!document.ok()) return std::move(document).status();
   Config config{.plugins = std::move(plugins), .document = *std::move(document)};
   Result<internal::UnreadKeys> unread =
@@ -55,6 +42,16 @@ Result<Config> ParseConfig(std::string_view text, std::string_view name, Plugins
   config.unchecked_keys = std::move(unread->left_to_application);
   config.ineffective_keys = std::move(unread->ignored);
   return config;
+}
+
+}  // namespace
+
+Result<Config> LoadConfig(const std::string& path, Plugins plugins) {
+  return ReadDocument(ConfigNode::Load(path), std::move(plugins));
+}
+
+Result<Config> ParseConfig(std::string_view text, std::string_view name, Plugins plugins) {
+  return ReadDocument(ConfigNode::Parse(text, name), std::move(plugins));
 }
 
 Status Validate(const Config& config) {
