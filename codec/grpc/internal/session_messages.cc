@@ -161,7 +161,9 @@ void Session::Send(Stream& stream, Frame& frame) {
   stream.outbox.Commit(kPrefixSize);
   stream.outbox.Append(std::move(frame.body));
   outbox_bytes_ += kPrefixSize + size;
-  if (!stream.unary) stream.unreturned += size;
+  // An empty message takes room here too, so its writer is told that it has cost a byte of window.
+  frame.window = size == 0 ? 1 : 0;
+  if (!stream.unary) stream.unreturned += size + frame.window;
   Resume(stream);
 }
 

@@ -310,7 +310,9 @@ TEST_P(StreamTest, StreamsPastTheLimitWaitOrAreRefusedAsNotRun) {
     EXPECT_TRUE(Is(third.status(), kResourceExhausted, "max_stream_num"));
     EXPECT_TRUE(third.status().not_run());
   } else {
-    third.Cancel();
+    // It has no connection to keep its time.
+    EXPECT_FALSE(third.Read(reply, {.timeout = 20ms}));
+    EXPECT_TRUE(Is(third.status(), kDeadlineExceeded, "read's timeout"));
   }
   EXPECT_TRUE(IsOk(first.Finish()));
   EXPECT_EQ(Exchange(pair.client.Echo(), "4"), "4");

@@ -158,6 +158,24 @@ TEST(StreamWire, SmallWritesLeaveInFewSegments) {
   EXPECT_LT(info.tcpi_data_segs_in, 20);
 }
 
+TEST(StreamWire, EmptyMessagesToAGrpcReaderThatHasStoppedAreBounded) {
+  Outcome outcome;
+  const StreamPair pair = StartStreams(
+      ModelKind::kFiberV1, "grpc",
+      std::make_shared<ScriptedStreams>(
+          Script{.download = [&](ServerContext&, const HelloRequest&, const StreamWriter<HelloReply>& replies) {
+            const HelloReply empty;
+            for (int i = 0; i < 2'000'000 && replies.Write(empty, {.timeout = 100ms}); ++i) {
+            }
+            return outcome.Set(replies.status());
+          }}));
+  RawPeer peer(*pair.server->address(), GrpcProtocol());
+  peer.Queue({.kind = Kind::kOpen, .shape = CallShape::kServerStream, .id = 1, .method = kDownload}, {});
+  peer.Queue({.kind = Kind::kData, .id = 1}, {});
+  ASSERT_TRUE(peer.Flush());
+  EXPECT_TRUE(Is(outcome.Await(), kDeadlineExceeded, "write's timeout"));
+}
+
 // Traffic between tRPC-Cpp's own client and server. Each of our ends is given the other's bytes.
 class StreamCaptureTest : public StreamWireTest {
  protected:

@@ -102,6 +102,7 @@ inline void ClientConnection::Admit(ClientCall& call) {
   call.unsent_size = sizeof call + call.frame.body.size() + call.frame.attachment.size();
   unsent_bytes_ += call.unsent_size;
   unsent_.push_back(call);
+  if (call.stream != nullptr) call.stream->AwaitConnection(transport_.slot().group().handlers().timers());
 }
 
 inline void ClientConnection::Encode(ClientCall& call) {

@@ -38,7 +38,7 @@ class Stream::Locked {
   ~Locked() {
     stream_.lock_.unlock();
     // Two waits may set it in either order, so neither may put it off for long.
-    if (alarm_ != kNever) stream_.options_.timers->Set(stream_, std::min(alarm_, After(kFirstLook)));
+    if (alarm_ != kNever) stream_.timers_->Set(stream_, std::min(alarm_, After(kFirstLook)));
     if (reader_) reader_->SetValue();
     for (WaitingWrite& write : queued_) write.promise.SetValue(true);
     for (WaitingWrite& write : refused_) write.promise.SetValue(false);
@@ -56,10 +56,7 @@ class Stream::Locked {
     }
   }
   void RefuseWrites() { refused_.splice(refused_.end(), stream_.waiting_writes_); }
-  void SetAlarm(TimePoint due) {
-    stream_.alarm_used_ = true;
-    alarm_ = due;
-  }
+  void SetAlarm(TimePoint due) { alarm_ = due; }
 
  private:
   Stream& stream_;
@@ -69,11 +66,11 @@ class Stream::Locked {
   WaitingWrites refused_;
 };
 
-Stream::Stream(StreamOptions options)
-    : options_(std::move(options)), write_format_(options_.format), announced_(!on_server()) {}
+Stream::Stream(const StreamOptions& options)
+    : options_(options), write_format_(options_.format), announced_(!on_server()) {}
 
 Stream::~Stream() {
-  if (alarm_used_) options_.timers->Cancel(*this);
+  if (timers_ != nullptr) timers_->Cancel(*this);
 }
 
 Status Stream::status() {
@@ -140,7 +137,7 @@ size_t Stream::unread() {
 
 void Stream::Watch(Locked& locked, TimePoint due) {
   if (due >= watched_) return;
-  if (table_ == nullptr && options_.timers != nullptr) locked.SetAlarm(due);
+  if (table_ == nullptr && timers_ != nullptr) locked.SetAlarm(due);
   Ring();
 }
 
@@ -303,6 +300,12 @@ Status Stream::EndHandler(Status status) {
 
 // The holder's side.
 
+void Stream::AwaitConnection(const std::shared_ptr<TimerQueue>& timers) {
+  Locked locked(*this);
+  if (timers_ == nullptr) timers_ = timers;
+  Watch(locked, NextDue());
+}
+
 void Stream::Attach(StreamTable& table, uint32_t id) {
   const std::lock_guard lock(lock_);
   table_ = &table;
@@ -359,6 +362,11 @@ void Stream::Grant(uint64_t window) {
   locked.AdmitWrites();
 }
 
+void Stream::Charge(uint64_t window) {
+  const std::lock_guard lock(lock_);
+  window_ -= static_cast<int64_t>(window);
+}
+
 void Stream::Open(Metadata metadata) {
   Locked locked(*this);
   opened_ = true;
@@ -395,7 +403,8 @@ TimePoint Stream::Expire(TimePoint now) {
 
 TimePoint Stream::Fire(TimePoint now) {
   Locked locked(*this);
-  return table_ == nullptr ? ExpireLocked(locked, now) : kNever;
+  // The deadline is left to the waiting call, which can say that it was not run.
+  return table_ == nullptr && NextDue() != options_.deadline ? ExpireLocked(locked, now) : kNever;
 }
 
 TimePoint Stream::ExpireLocked(Locked& locked, TimePoint now) {

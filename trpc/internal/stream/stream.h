@@ -39,13 +39,11 @@ struct StreamOptions {
   size_t max_message_size = 0;
   std::chrono::milliseconds read_timeout{0};
   TimePoint deadline = kNever;
-  // For a stream that may be used before it is attached.
-  std::shared_ptr<TimerQueue> timers{};
 };
 
 class Stream final : Alarm {
  public:
-  explicit Stream(StreamOptions options);
+  explicit Stream(const StreamOptions& options);
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
   ~Stream();
@@ -104,6 +102,8 @@ class Stream final : Alarm {
     // When to call Expire.
     TimePoint due = kNever;
   };
+  // It has to wait before it is attached, and keeps its reads' and writes' timeouts there meanwhile.
+  void AwaitConnection(const std::shared_ptr<TimerQueue>& timers);
   // From Attach until Detach it rings `table`.
   void Attach(StreamTable& table, uint32_t id);
   void Detach();
@@ -114,6 +114,8 @@ class Stream final : Alarm {
   // The bytes that wait for its reader. A batch counts whole until the reader comes back for the next.
   size_t unread();
   void Grant(uint64_t window);
+  // Takes window that its messages' bodies did not.
+  void Charge(uint64_t window);
   void Open(Metadata metadata);
   // A client has closed its writes.
   void EndInput();
@@ -168,9 +170,9 @@ class Stream final : Alarm {
   bool owes_close_ = false;
   bool over_ = false;
   bool reader_awaits_open_ = false;
-  bool alarm_used_ = false;
   uint32_t id_ = 0;
   StreamTable* table_ = nullptr;
+  std::shared_ptr<TimerQueue> timers_;  // Set at most once.
   // One byte is lent until the peer's first grant, so that a client's first message need not wait for the connection.
   int64_t window_ = 1;
   bool granted_ = false;

@@ -243,12 +243,16 @@ Status StreamTable::Say(uint32_t id, Entry& entry, Stream::News& news, Codec& co
     frame.Clear();
   }
   if (!news.messages.empty() && abandon_at_ != kNever) abandon_at_ = After(kSilenceAfterEnd);
+  // What the codec counts against the window beyond the bodies, which it says in each kData that it has encoded.
+  uint64_t surcharge = 0;
   while (!news.messages.empty()) {
     frame.format = stream.write_format();
     frame.format.compression = news.messages.Pop(frame.body);
     if (Status status = say(Kind::kData); !status.ok()) return status;
     frame.body.Clear();
+    surcharge += std::exchange(frame.window, 0);
   }
+  if (surcharge != 0) entry.stream->Charge(surcharge);
   return news.close ? say(Kind::kClose) : Status();
 }
 
