@@ -1,0 +1,2 @@
+trpc_program(observed_server main.cc)
+target_link_libraries(observed_server PRIVATE trpc_hello_proto)

@@ -1,0 +1,1 @@
+trpc_test(observe_test trpc_hello_proto)
