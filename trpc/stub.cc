@@ -1,6 +1,7 @@
 #include "trpc/stub.h"
 
 #include "trpc/codec/body.h"
+#include "trpc/codec/compression.h"
 #include "trpc/codec/wire_code.h"
 #include "trpc/internal/client/client_call.h"
 #include "trpc/internal/client/cluster.h"
@@ -68,7 +69,14 @@ Result<Buffer> Stub::CallRaw(std::string_view method, Buffer request, const Call
   }
   ClientCall::Pointer call = NewCall(*cluster_, method, std::move(request), options);
   if (Status status = Await(*cluster_, call, options, nullptr); !status.ok()) return status;
-  return std::move(call->frame.body);
+  Frame& reply = call->frame;
+  // A server may compress its reply as it likes, and the caller has only its own label.
+  if (reply.format.compression != options.compression) [[unlikely]] {
+    Status status = Decompress(reply.body, reply.format, call->max_reply_size);
+    if (status.ok()) status = Compress(reply.body, {.compression = options.compression});
+    if (!status.ok()) return std::move(status).WithWireCode(wire_code::kClientDecode);
+  }
+  return std::move(reply.body);
 }
 
 Status Stub::Send(std::string_view method, const google::protobuf::Message& request, const CallOptions& options) const {
