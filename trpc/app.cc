@@ -275,6 +275,18 @@ Status App::Stop() {
 
 std::stop_token App::stopping() const { return state_->stopping.get_token(); }
 
+void App::SetHealth(std::string_view service, bool serving) { state_->health->Set(service, serving); }
+
+bool App::IsHealthy(std::string_view service) const {
+  const std::lock_guard lock(state_->mutex);
+  const bool served = service.empty() || std::ranges::any_of(state_->servers, [service](const auto& server) {
+                        return std::ranges::any_of(server->router().services(), [service](const auto& known) {
+                          return known->service->service_name() == service;
+                        });
+                      });
+  return state_->health->Check(service, served) == internal::HealthBoard::State::kServing;
+}
+
 Result<Address> App::address(std::string_view name) const {
   const std::lock_guard lock(state_->mutex);
   for (const State::Entry& entry : state_->entries) {

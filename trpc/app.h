@@ -66,6 +66,11 @@ class App {
   // Stopped when Stop begins. Background tasks watch it, since Stop waits for them too.
   std::stop_token stopping() const;
 
+  // What the health service says of a service, or with the empty name of the whole server. All that is served is
+  // healthy until it is set otherwise, and nothing is once Stop begins.
+  void SetHealth(std::string_view service, bool serving);
+  bool IsHealthy(std::string_view service = {}) const;
+
   // After Start: where the entry with this name listens, or the first entry.
   Result<Address> address(std::string_view name = {}) const;
   // After Start: where the admin port listens.

@@ -93,6 +93,9 @@ struct ServiceConfig {
   bool dispatch_pin_keys = false;
   // How often to send the protocol's heartbeat. With one, only input keeps a connection from being idle.
   std::chrono::milliseconds heartbeat_interval{0};
+  // Whether gRPC's standard services are served too.
+  bool health_service = true;
+  bool reflection = true;
   // They run after ServerConfig::filters.
   std::vector<std::string> filters{};
   // In place of Config::filter_settings.
@@ -131,6 +134,8 @@ struct ClientConfig {
   std::chrono::milliseconds connect_timeout{3'000};
   // Below the server's default, so that the server does not close a connection just as a call goes out.
   std::chrono::milliseconds idle_time{50'000};
+  // How long a server that has calls may be silent before it is sent the protocol's heartbeat.
+  std::chrono::milliseconds heartbeat_interval{0};
   size_t max_packet_size = 10'000'000;
   ConnType conn_type = ConnType::kLong;
   // Whether calls share a connection, where the protocol can. If not, they take turns in a pool.

@@ -81,6 +81,15 @@ void DeclareGlobal(Keys& keys, Config& config) {
   });
 }
 
+template <typename Entry>
+void AddHeartbeat(Keys& keys, Entry& entry, const Config& config, std::string_view help) {
+  keys.Add("heartbeat_interval", entry.heartbeat_interval, help).Check([&entry, &config] {
+    const std::shared_ptr<const Protocol> protocol = config.plugins.FindProtocol(entry.protocol);
+    if (entry.heartbeat_interval.count() == 0 || !protocol || protocol->has_heartbeat()) return Status();
+    return Invalid(fmt::format("the protocol {} has no heartbeat", Quote(entry.protocol)));
+  });
+}
+
 void DeclareListenAddress(Keys& keys, ServiceConfig& service) {
   struct Given {
     bool ip = false;
@@ -177,14 +186,11 @@ void DeclareService(Keys& keys, ServiceConfig& service, const Config& config, Na
   keys.Add("max_stream_num", service.max_stream_num, Range{1, 16'384}, "The most streams open on one connection.");
   DeclareStreams(keys, service.stream_max_window_size, service.stream_read_timeout);
   DeclareDispatch(keys, service);
-  keys.Add("heartbeat_interval", service.heartbeat_interval,
-           "How often to send a heartbeat, on a protocol that exchanges messages. 0 is never. With one, only input "
-           "keeps a connection from being idle.")
-      .Check([&service, &config] {
-        const std::shared_ptr<const Protocol> protocol = config.plugins.FindProtocol(service.protocol);
-        if (service.heartbeat_interval.count() == 0 || !protocol || protocol->exchanges_messages()) return Status();
-        return Invalid(fmt::format("the protocol {} has no heartbeat", Quote(service.protocol)));
-      });
+  AddHeartbeat(keys, service, config,
+               "How often to send a heartbeat, on `grpc` or a protocol that exchanges messages. 0 is never. With one, "
+               "only input keeps a connection from being idle.");
+  keys.Add("health_service", service.health_service, "Whether to serve [gRPC's health service](grpc.md#health).");
+  keys.Add("reflection", service.reflection, "Whether to serve [gRPC's reflection](grpc.md#reflection).");
   keys.Ignore({"queue_size", "share_transport", "recv_buffer_size", "send_queue_timeout", "accept_thread_num"});
   DeclareFilterNames(keys, service.filters, config.plugins, "Its [filters](filters.md), after `server.filter`.");
   keys.AddSection("filter_config", [&service, &config](Keys& own) {
@@ -245,6 +251,9 @@ void DeclareClient(Keys& keys, ClientConfig& client, const Config& config) {
   keys.Add("timeout", client.timeout, "For a call that sets none of its own. 0 is no limit.");
   keys.Add("connect_timeout", client.connect_timeout, "The longest that connecting may take. 0 is no limit.");
   keys.Add("idle_time", client.idle_time, "A connection that is idle for this long is closed. 0 is never.");
+  AddHeartbeat(
+      keys, client, config,
+      "How long a server that has calls may be silent before it gets a [ping](grpc.md#keepalive). 0 is never.");
   keys.Add("max_packet_size", client.max_packet_size, kPacketSizes, "The largest request or reply, in bytes.");
   AddSendQueueCapacity(keys, client.send_queue_capacity, ClientConfig().send_queue_capacity,
                        "Unsent bytes at which a connection refuses more calls. 0 is the default.");

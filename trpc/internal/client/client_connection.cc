@@ -66,6 +66,9 @@ void ClientConnection::OnEvents(uint32_t events) {
   if (has_cancelled_.load() && has_cancelled_.exchange(false)) FailCancelled();
   if ((events & kAlarm) != 0) FailExpired();
   if (state_ == State::kOpen) {
+    if (cluster_.config().heartbeat_interval.count() > 0) [[unlikely]] {
+      SendHeartbeatIfSilent();
+    }
     if (const Status status = WriteRequests(); !status.ok()) Disconnect(status);
   }
   if (state_ == State::kOpen && codec_->state().retiring) [[unlikely]] {
@@ -170,6 +173,7 @@ inline Status ClientConnection::ReadReplies() {
     if (Status status = transport_.Receive(); !status.ok()) return status;
   }
   const size_t received = input.size() - before;
+  if (received > 0) heartbeat_due_ = kNever;
   Status status = DecodeReplies();
   if (streams_ != nullptr) streams_->Publish();
   active_ = CoarseNow();
@@ -209,6 +213,15 @@ Status ClientConnection::CheckHead() {
   transport_.AlarmBy(head_due_);
   if (!HasPassed(head_due_)) return {};
   return {StatusCode::kUnavailable, "the server did not finish a greeting or a reply's head in time"};
+}
+
+// Only with calls under way, since gRPC's own servers drop a client that pings without any.
+void ClientConnection::SendHeartbeatIfSilent() {
+  if (sent_.empty() && unsent_.empty()) return;
+  const bool due = HasPassed(heartbeat_due_);
+  if (due) codec_->EncodeHeartbeat(transport_.output());
+  if (due || heartbeat_due_ == kNever) heartbeat_due_ = After(cluster_.config().heartbeat_interval);
+  transport_.AlarmBy(heartbeat_due_);
 }
 
 void ClientConnection::Retire() {
@@ -341,11 +354,12 @@ void ClientConnection::ContinueConnecting() {
   if (*connected) {
     state_ = State::kOpen;
     id_at_connect_ = last_id_;
+    const std::string& claimed = cluster_.config().ssl.sni_name;
     codec_ = cluster_.protocol().NewClientCodec({.max_frame_size = cluster_.config().max_packet_size,
                                                  .stream_window = cluster_.config().stream_max_window_size,
-                                                 .authority = backend_.authority(),
+                                                 .authority = claimed.empty() ? backend_.authority() : claimed,
                                                  .secure = cluster_.tls() != nullptr});
-    head_due_ = kNever;
+    head_due_ = heartbeat_due_ = kNever;
     unsent_answers_ = 0;
     was_paused_ = false;
     backoff_ = {};

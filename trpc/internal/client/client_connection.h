@@ -75,6 +75,7 @@ class ClientConnection final : IoHandler, StreamOwner {
   // Lets the codec answer what it has just decoded from `received` bytes.
   Status Answer(size_t received);
   Status CheckHead();
+  void SendHeartbeatIfSilent();
   void Retire();
   // Moves an unsent call to another connection of the same backend.
   void PassOn(ClientCall& call, ClientConnection& other);
@@ -122,6 +123,7 @@ class ClientConnection final : IoHandler, StreamOwner {
       by_deadline_;
   TimePoint active_;  // When it last had work, or began to connect.
   TimePoint head_due_ = kNever;
+  TimePoint heartbeat_due_ = kNever;  // Never just after input.
   size_t unsent_answers_ = 0;  // Of the output, roughly what the codec has said by itself.
 
   SpinLock cancelled_lock_;

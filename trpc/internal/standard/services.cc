@@ -28,8 +28,9 @@ bool HasMethodOf(const Router& router, std::string_view service) {
 void AddStandardServices(Server& server, const std::shared_ptr<HealthBoard>& health) {
   if (server.protocol().exchanges_messages()) return;
   const Router& router = server.router();
-  std::vector<std::string_view> wanted = {kHealthService};
-  wanted.insert(wanted.end(), kReflectionServices.begin(), kReflectionServices.end());
+  std::vector<std::string_view> wanted;
+  if (server.config().health_service) wanted.push_back(kHealthService);
+  if (server.config().reflection) wanted.insert(wanted.end(), kReflectionServices.begin(), kReflectionServices.end());
   std::erase_if(wanted, [&](std::string_view service) { return HasMethodOf(router, service); });
 
   std::vector<std::string> names(wanted.begin(), wanted.end());
