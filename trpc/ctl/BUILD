@@ -5,6 +5,7 @@ cc_binary(
     deps = [
         "//bazel:libprotoc",
         "//trpc",
+        "//trpc/generator",
         "@trpc_system//:yaml_cpp",
     ],
 )

@@ -2,7 +2,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 list(REMOVE_ITEM sources "${CMAKE_CURRENT_SOURCE_DIR}/main.cc")
 add_library(trpc_ctl STATIC ${sources})
-target_link_libraries(trpc_ctl PUBLIC trpc PRIVATE absl::strings absl::time OpenSSL::SSL spdlog::spdlog yaml-cpp)
+target_link_libraries(trpc_ctl PUBLIC trpc PRIVATE trpc_generator absl::strings absl::time OpenSSL::SSL spdlog::spdlog yaml-cpp)
 # Its files are short, and share the same heavy headers.
 set(TRPC_UNITY ON)
 trpc_unite(trpc_ctl)

@@ -10,6 +10,7 @@ int RunCall(std::span<char*> args);
 int RunCheck(std::span<char*> args);
 int RunDescribe(std::span<char*> args);
 int RunList(std::span<char*> args);
+int RunNew(std::span<char*> args);
 int RunTune(std::span<char*> args);
 
 }  // namespace trpc::ctl

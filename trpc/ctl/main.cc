@@ -19,6 +19,7 @@ struct Command {
 };
 
 constexpr std::array kCommands = {
+    Command{"new", "Write a project with a service, a client and a test", trpc::ctl::RunNew},
     Command{"check", "Print a config file resolved, or say what is wrong with it", trpc::ctl::RunCheck},
     Command{"list", "Print a server's methods", trpc::ctl::RunList},
     Command{"describe", "Print the definition of a service, method or type", trpc::ctl::RunDescribe},

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view kSampleProto = R"(syntax = "proto3";
 
-package $name$.v1;
+package hello;
 
 service Greeter {
   rpc SayHello(HelloRequest) returns (HelloReply);
@@ -172,7 +172,7 @@ std::string ExpandFile(std::string_view pattern, const google::protobuf::MethodD
 
 }  // namespace
 
-std::string SampleProto(const std::string& name) { return Fill(kSampleProto, {{"$name$", name}}); }
+std::string_view SampleProto() { return kSampleProto; }
 
 const google::protobuf::MethodDescriptor* FirstMethod(const google::protobuf::FileDescriptor& file) {
   for (int i = 0; i < file.service_count(); ++i) {

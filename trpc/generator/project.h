@@ -7,17 +7,18 @@
 #include <map>
 #include <span>
 #include <string>
+#include <string_view>
 
 namespace trpc::generator {
 
-// The text of a proto for those who have none yet. `name` is the project's.
-std::string SampleProto(const std::string& name);
+// The text of a proto for those who have none yet.
+std::string_view SampleProto();
 
 // Null if no service of the file has one.
 const google::protobuf::MethodDescriptor* FirstMethod(const google::protobuf::FileDescriptor& file);
 
 struct Project {
-  // Letters, digits and underscores, starting with a letter.
+  // One that CMake takes without quotes.
   std::string name;
   // Has a FirstMethod.
   const google::protobuf::FileDescriptor& file;
