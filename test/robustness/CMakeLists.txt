@@ -1,0 +1,22 @@
+add_library(mirror STATIC EXCLUDE_FROM_ALL socket_faults.cc)
+trpc_add_protos(mirror mirror.proto)
+target_include_directories(mirror PUBLIC "${PROJECT_SOURCE_DIR}")
+target_link_libraries(mirror PUBLIC GTest::gtest OpenSSL::Crypto)
+foreach(call IN ITEMS accept4 close epoll_ctl recv send sendmsg socket syscall)
+  target_link_options(mirror INTERFACE LINKER:--wrap=${call} LINKER:-u,__wrap_${call})
+endforeach()
+
+trpc_program(soak EXCLUDE_FROM_ALL soak.cc soak_traffic.cc)
+target_link_libraries(soak PRIVATE mirror gflags)
+
+if(TRPC_FUZZ)
+  file(GLOB sources CONFIGURE_DEPENDS fuzz/*.cc)
+  trpc_program(fuzzer EXCLUDE_FROM_ALL ${sources})
+  target_compile_definitions(fuzzer PRIVATE TRPC_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  target_link_libraries(fuzzer PRIVATE mirror absl::strings -fsanitize=fuzzer)
+  set_target_properties(fuzzer PROPERTIES UNITY_BUILD ON)
+  # Not the runtime, whose scheduling would pass for new coverage.
+  foreach(library IN ITEMS trpc_codec trpc)
+    target_compile_options(${library} PRIVATE -fsanitize=fuzzer-no-link)
+  endforeach()
+endif()

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace trpc::test {
+
+class FuzzTarget {
+ public:
+  virtual ~FuzzTarget() = default;
+  // Well-formed inputs to start from.
+  virtual std::vector<std::string> Seeds() = 0;
+  // Ends the process if the product misbehaves. `input` is not empty.
+  virtual void Run(std::string_view input) = 0;
+};
+
+// A real server and a real client of that protocol, each facing a peer that says the input.
+std::unique_ptr<FuzzTarget> NewWireTarget(std::string_view protocol);
+std::unique_ptr<FuzzTarget> NewBodyTarget();
+std::unique_ptr<FuzzTarget> NewConfigTarget();
+// The small parsers: addresses, CPU lists, header values and trace context.
+std::unique_ptr<FuzzTarget> NewTextTarget();
+
+}  // namespace trpc::test
