@@ -8,10 +8,10 @@
 namespace trpc::internal {
 namespace {
 
-// Since Linux 6.13 a guard needs no mapping of its own. With mprotect, vm.max_map_count allows about 32,000 stacks.
+constexpr int kMadvGuardInstall = 102;
+
 bool Guard(char* start) {
-  constexpr int kMadvGuardInstall = 102;
-  return madvise(start, StackPool::kGuardSize, kMadvGuardInstall) == 0 ||
+  return (StackPool::HasGuardRegions() && madvise(start, StackPool::kGuardSize, kMadvGuardInstall) == 0) ||
          mprotect(start, StackPool::kGuardSize, PROT_NONE) == 0;
 }
 
@@ -21,6 +21,13 @@ size_t WholePages(size_t size) {
 }
 
 }  // namespace
+
+bool StackPool::HasGuardRegions() {
+  // An empty range checks only the advice. qemu-user accepts any advice and ignores it, which would leave no guard.
+  constexpr int kNoAdvice = -1;
+  static const bool has = madvise(nullptr, 0, kMadvGuardInstall) == 0 && madvise(nullptr, 0, kNoAdvice) != 0;
+  return has;
+}
 
 StackPool::StackPool(size_t stack_size) : stack_size_(WholePages(stack_size)) {}
 

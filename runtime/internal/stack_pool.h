@@ -27,6 +27,9 @@ class StackPool {
     }
   };
 
+  // Since Linux 6.13 a guard needs no mapping of its own. Without that, vm.max_map_count allows about 32,000 stacks.
+  static bool HasGuardRegions();
+
   explicit StackPool(size_t stack_size);
 
   // None if the kernel will not map or guard another.

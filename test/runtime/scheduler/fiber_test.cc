@@ -2,7 +2,6 @@
 
 #include <alloca.h>
 #include <gtest/gtest.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -21,6 +20,7 @@
 #include "trpc/runtime/buffer.h"
 #include "trpc/runtime/internal/pool.h"
 #include "trpc/runtime/internal/sanitizers.h"
+#include "trpc/runtime/internal/stack_pool.h"
 #include "trpc/runtime/internal/worker.h"
 #include "trpc/runtime/net/internal/socket.h"
 #include "trpc/runtime/spawn.h"
@@ -241,16 +241,11 @@ int64_t ResidentKibibytes() {
   return ReadKibibytes("/proc/self/status", "VmRSS:") + ReadKibibytes("/proc/self/status", "VmPTE:");
 }
 
-bool KernelHasGuardRegions() {
-  constexpr int kMadvGuardInstall = 102;
-  return madvise(nullptr, 0, kMadvGuardInstall) == 0;  // An empty range checks only the advice.
-}
-
 TEST(ScaleTest, HalfAMillionFibersWaitInLittleMemoryAndGiveItBack) {
   constexpr int64_t kFibers = 500'000;
   constexpr int64_t kMostKibibytes = 12 * kFibers;
   if (internal::kSanitized) GTEST_SKIP() << "sanitizers add memory of their own";
-  if (!KernelHasGuardRegions()) GTEST_SKIP() << "needs MADV_GUARD_INSTALL, from Linux 6.13";
+  if (!internal::StackPool::HasGuardRegions()) GTEST_SKIP() << "needs MADV_GUARD_INSTALL, from Linux 6.13";
   if (ReadKibibytes("/proc/meminfo", "MemAvailable:") < kMostKibibytes) GTEST_SKIP() << "needs 6 GB of free memory";
 
   Latch waiting(kFibers);
