@@ -66,7 +66,8 @@ def main() -> int:
         misses += share < TARGET
         print(
             f"{model:10} off {off:10,.0f}/s  on {on:10,.0f}/s  {share:.3f} ({shares[0]:.2f} to {shares[-1]:.2f})  "
-            f"{Sink.received / args.rounds / 1e6:.1f} MB of spans a run  target {TARGET} {'met' if share >= TARGET else 'MISSED'}",
+            f"{Sink.received / args.rounds / 1e6:.1f} MB of spans a run  "
+            f"target {TARGET} {'met' if share >= TARGET else 'MISSED'}",
             flush=True,
         )
     return 1 if misses else 0
