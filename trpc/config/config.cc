@@ -8,7 +8,6 @@
 #include "trpc/config/internal/messages.h"
 #include "trpc/config/internal/reader.h"
 #include "trpc/config/internal/schema.h"
-#include "trpc/config/internal/small_file.h"
 
 namespace trpc {
 namespace {

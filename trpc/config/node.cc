@@ -5,12 +5,11 @@
 
 #include <algorithm>
 #include <array>
-#include <fstream>
 
 #include "trpc/config/internal/messages.h"
 #include "trpc/config/internal/reader.h"
+#include "trpc/config/internal/small_file.h"
 #include "trpc/config/internal/yaml.h"
-#include "trpc/runtime/internal/last_error.h"
 
 namespace trpc {
 
@@ -27,18 +26,12 @@ Result<ConfigNode> ConfigNode::Parse(std::string_view yaml, std::string_view fil
 }
 
 Result<ConfigNode> ConfigNode::Load(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
   // One byte past the limit is enough to refuse a file, however long it is.
-  std::string text(internal::kMaxConfigSize + 1, '\0');
-  if (file) file.read(text.data(), static_cast<std::streamsize>(text.size()));
-  if (!file.is_open() || file.bad()) {
-    const int error = internal::LastError();
-    return Status::FromErrno(StatusCode::kNotFound, fmt::format("read the config {}", internal::Quote(path)), error);
-  }
-  text.resize(file.gcount());
+  const Result<std::string> text = internal::ReadFileStart("the config", path, internal::kMaxConfigSize + 1);
+  if (!text.ok()) return text.status();
   // More likely a failed copy than a wish for a server on a random port.
-  if (text.empty()) return internal::At(path, internal::Invalid("the file is empty"));
-  return Parse(text, path);
+  if (text->empty()) return internal::At(path, internal::Invalid("the file is empty"));
+  return Parse(*text, path);
 }
 
 ConfigNode::Kind ConfigNode::kind() const { return value_ ? value_->kind : Kind::kEmpty; }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <utility>
 
@@ -23,14 +24,15 @@ uint32_t ToRate(double calls_per_second) {
   return static_cast<uint32_t>(std::clamp<double>(calls_per_second, 1, kMaxRate));
 }
 
-// Each kind's own percentile, averaged by their shares of the calls. That of all calls together would be the latency of
-// a rare slow kind on every model.
+// The geometric mean of each kind's own percentile, by their shares of the calls. That of all calls together would be
+// the latency of a rare slow kind on every model.
 double BlendedPercentile(const Outcome& outcome, double fraction) {
   double sum = 0;
   for (const Counts& kind : outcome.total.kinds) {
-    sum += Microseconds(kind.latencies.Percentile(fraction)) * static_cast<double>(kind.succeeded());
+    if (kind.succeeded() == 0) continue;
+    sum += std::log(Microseconds(kind.latencies.Percentile(fraction))) * static_cast<double>(kind.succeeded());
   }
-  return sum / static_cast<double>(outcome.all.succeeded());
+  return std::exp(sum / static_cast<double>(outcome.all.succeeded()));
 }
 
 Status CheckServed(const Outcome& outcome) {
