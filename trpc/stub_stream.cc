@@ -43,6 +43,7 @@ internal::ClientEnd Stub::OpenEnd(std::string_view method, CallShape shape, cons
     call->frame.shape = shape;
     call->frame.window = config.stream_max_window_size;
     call->stream = stream;
+    cluster_->NoteStream();
     cluster_->Start(*call.release(), options.routing_key);
   }
   return {std::move(stream), cluster_, options.reply_extras};

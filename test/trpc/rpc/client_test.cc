@@ -8,6 +8,7 @@
 
 #include "test/trpc/rpc/fixture.h"
 #include "trpc/codec/wire_code.h"
+#include "trpc/internal/client/retry.h"
 #include "trpc/runtime/spawn.h"
 
 namespace trpc::test {
@@ -332,6 +333,25 @@ TEST_P(ClientTest, RoutingKeyKeepsItsEndpointWhileThatIsReachable) {
   EXPECT_EQ(ask(key_of["a"]), "a");
   b = StartServer(Named("b"), {.unix_path = folder / "b"});
   EXPECT_TRUE(Eventually([&] { return ask(key_of["b"]) == "b"; }));
+}
+
+TEST_P(ClientTest, AttemptThatIsNeverSentLeavesNothingToLaterCalls) {
+  const Greeter::Client client = ConnectToAll(*app_, {server_.address()});
+  ASSERT_TRUE(IsOk(app_->Stop()));
+  EXPECT_TRUE(Is(client.SayHello({}, {.idempotent = true, .backup_request_delay = 1ms}).status(),
+                 StatusCode::kUnavailable, "stopped"));
+  std::vector<internal::ClientCall::Pointer> pooled(8);
+  for (auto& call : pooled) EXPECT_EQ((call = internal::ClientCall::Take())->race, nullptr);
+}
+
+// As when a TLS 1.3 server refuses the client's certificate after the first frames have left.
+TEST(RemedyTest, StreamMovesOnOnlyUntilAConnectionHasTakenIt) {
+  const Status refused = Status(StatusCode::kUnavailable, "refused").WithWireCode(wire_code::kNetwork).WithNotRun();
+  internal::ClientCall call;
+  call.frame.kind = Frame::Kind::kOpen;
+  EXPECT_EQ(RemedyFor(call, refused, /*replied=*/false, {}), internal::Remedy::kOtherEndpoint);
+  call.frame.id = 1;
+  EXPECT_EQ(RemedyFor(call, refused, /*replied=*/false, {}), internal::Remedy::kNone);
 }
 
 }  // namespace

@@ -124,7 +124,7 @@ bool Cluster::Start(ClientCall& call, std::string_view routing_key) {
       call.waiter = nullptr;
       call.frame.method = call.frame.text = call.frame.method;
     }
-    if (connection->Hand(call, /*write_now=*/waits && worker == nullptr)) return !taken_over;
+    if (connection->Hand(call, /*write_now=*/waits && worker == nullptr && !has_streams_.load())) return !taken_over;
     call.waiter = waiter;
     call.Fail(Stopped().WithNotRun());
   }

@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <memory>
@@ -41,6 +42,11 @@ class Cluster : public std::enable_shared_from_this<Cluster> {
   // Sends the call, which ends exactly once, perhaps before this returns. If `call.waiter` is set, it is woken then.
   // A one-way call may be taken over instead, and only then is the result false.
   bool Start(ClientCall& call, std::string_view routing_key);
+  // Before a stream starts. Serving one may complete a future, whose continuation would run on a thread outside the
+  // runtime beneath the connection's claim. So from now on such threads leave the writing to the workers.
+  void NoteStream() {
+    if (!has_streams_.load()) has_streams_ = true;
+  }
 
   // As ResolveRequest::update.
   void Update(std::vector<Endpoint> endpoints);
@@ -70,6 +76,7 @@ class Cluster : public std::enable_shared_from_this<Cluster> {
   std::shared_ptr<const ClientObserver> observer_;
   const std::shared_ptr<const TlsContext> tls_;
   const bool pooled_;
+  std::atomic<bool> has_streams_ = false;
   std::deque<Place> places_;
   const size_t default_places_;
   absl::flat_hash_map<const Worker*, Place*> place_of_;

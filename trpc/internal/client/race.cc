@@ -11,8 +11,10 @@
 namespace trpc::internal {
 namespace {
 
-void Send(ClientCall::Pointer attempt, ClientConnection& connection, Executor* fallback) {
+// An attempt names its race only from here, since one that is not sent goes back to the pool as it is.
+void Send(Race& race, ClientCall::Pointer attempt, ClientConnection& connection, Executor* fallback) {
   ClientCall& call = *attempt.release();
+  call.race = &race;
   if (connection.Hand(call, /*write_now=*/false)) return;
   call.Fail(Cluster::Stopped().WithNotRun());
   call.End(fallback);
@@ -37,7 +39,7 @@ void Race::Start(ClientCall& call, Place& place, uint64_t key) {
   race.first_course_ = first->course;
   race.on_cancel_.emplace(call.cancellation, StopAll{&race});
   place.group().timers()->Set(race, After(call.backup_delay, first->started));
-  Send(std::move(first), *connection, nullptr);
+  Send(race, std::move(first), *connection, nullptr);
 }
 
 ClientCall::Pointer Race::NewAttempt() {
@@ -48,7 +50,6 @@ ClientCall::Pointer Race::NewAttempt() {
   attempt->inherited_deadline = call_.inherited_deadline;
   attempt->cancellation = stop_.get_token();
   attempt->idempotent = true;
-  attempt->race = this;
   return attempt;
 }
 
@@ -75,7 +76,7 @@ void Race::Run() noexcept {
   }
   // It takes over the alarm's reference.
   if (backup->deadline != kNever) backup->frame.timeout = WireTimeout(backup->deadline - backup->started);
-  Send(std::move(backup), *connection, &place_.group().handlers());
+  Send(*this, std::move(backup), *connection, &place_.group().handlers());
 }
 
 void Race::OnAttemptEnd(ClientCall& attempt, Executor* fallback) {

@@ -50,9 +50,10 @@ Outcome OutcomeOf(const Status& failure, bool replied) {
 }
 
 Remedy RemedyFor(const ClientCall& call, const Status& failure, bool replied, const ClientConfig& config) {
-  if (NeverLeft(failure, replied)) return Remedy::kOtherEndpoint;
-  // A stream's messages are not kept.
-  if (call.frame.kind != Frame::Kind::kUnary || !IsTransient(failure)) return Remedy::kNone;
+  const bool is_stream = call.frame.kind != Frame::Kind::kUnary;
+  // A stream's messages are not kept once a connection has given it an id, even if the server has seen none of them.
+  if (NeverLeft(failure, replied) && (!is_stream || call.frame.id == 0)) return Remedy::kOtherEndpoint;
+  if (is_stream || !IsTransient(failure)) return Remedy::kNone;
   if (replied && SaysStopping(failure)) return Remedy::kOtherServer;
   if (replied) return failure.not_run() || IsIdempotent(call, config) ? Remedy::kRetry : Remedy::kNone;
   return IsIdempotent(call, config) ? Remedy::kRetryAfterLoss : Remedy::kNone;
