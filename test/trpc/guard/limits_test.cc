@@ -260,5 +260,42 @@ TEST(MemoryBudgetTest, StalledPeerIsEvictedOnlyWhileOthersWait) {
   EXPECT_FALSE(reading.evicted());
 }
 
+TEST(MemoryBudgetTest, PeerThatKeepsMovingIsNotEvicted) {
+  MemoryBudget budget(16 * kMiB);
+  MemoryAccount hog(budget);
+  hog.Settle({.calls = 17 * kMiB}, kStart);
+
+  // The writer refills what the peer takes.
+  MemoryAccount download(budget);
+  for (int step = 0; step < 100; ++step) {
+    download.Settle({.windowed_output = size_t{step % 2 == 0 ? 256U : 224U} << 10}, kStart + step * 100ms);
+    ASSERT_FALSE(download.evicted());
+  }
+
+  // The worker is busy elsewhere while the peer sends.
+  MemoryAccount upload(budget);
+  upload.Settle({.input = kMiB}, kStart);
+  upload.Settle({.input = kMiB, .interactive = 1, .readable = true}, kStart + 3s);
+  EXPECT_FALSE(upload.evicted());
+  upload.Settle({.input = 2 * kMiB, .interactive = 1, .readable = true}, kStart + 3s);
+  EXPECT_FALSE(upload.evicted());
+  // Having a few bytes to read every time is no progress.
+  for (const size_t bytes : {1U, 2U}) upload.Settle({.input = 2 * kMiB + bytes, .readable = true}, kStart + 6s);
+  EXPECT_TRUE(upload.evicted());
+}
+
+TEST(MemoryBudgetTest, StalledPeerKeepsNoOverdraftHoweverLittleItHolds) {
+  MemoryBudget budget(kMiB);
+  MemoryAccount hog(budget);
+  hog.Settle({.calls = 2 * kMiB}, kStart);
+  MemoryAccount account(budget);
+  const MemoryAccount::Holdings little{.input = 10'000, .output = 10'000, .interactive = 1, .readable = true};
+  account.Settle(little, kStart);
+  ASSERT_TRUE(account.may_receive());
+  EXPECT_NE(account.due(), kNever);
+  for (const Duration later : {3s, 4s}) account.Settle(little, kStart + later);
+  EXPECT_TRUE(account.evicted());
+}
+
 }  // namespace
 }  // namespace trpc::internal

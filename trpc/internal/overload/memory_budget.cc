@@ -51,14 +51,14 @@ void MemoryAccount::Settle(const Holdings& holdings, TimePoint now) {
   const size_t held = holdings.input + holdings.calls + holdings.output;
   // With nothing else to wait for, only more input can free its input.
   const bool needs_input = held >= share_ && !holdings.undecoded && held - holdings.input < kAllowance;
-  if (!needs_input || holdings.input < last_input_) ReturnOverdraft();
-  last_input_ = holdings.input;
+  if (!needs_input || holdings.input < last_.input) ReturnOverdraft();
   may_receive_ = held < share_ || overdrawn_ || (needs_input && holdings.readable && TakeOverdraft(holdings));
   SetPaused(!may_receive_ && (holdings.readable || holdings.undecoded), holdings.input);
 
   // Nothing announces that others have freed memory. The more that look for it, the less often each does.
   due_ = paused_ ? now + 2ms + budget_.paused_.load() * 50us : kNever;
   WatchPeer(holdings, now);
+  last_ = holdings;
 }
 
 void MemoryAccount::Charge(size_t bytes) {
@@ -90,21 +90,26 @@ void MemoryAccount::ReturnOverdraft() {
 }
 
 void MemoryAccount::WatchPeer(const Holdings& holdings, TimePoint now) {
-  const bool owes_input = holdings.input >= kAllowance && !paused_ && !holdings.undecoded;
+  const bool owes_input = (holdings.input >= kAllowance || overdrawn_) && !paused_ && !holdings.undecoded;
   if (!owes_input && holdings.output + holdings.windowed_output < kAllowance) {
     progress_at_ = kNever;
+    overdue_ = false;
     return;
   }
-  if (progress_at_ == kNever || Distance(holdings.input, progress_.input) >= kProgress ||
-      Distance(holdings.output, progress_.output) >= kProgress ||
-      Distance(holdings.windowed_output, progress_.windowed_output) >= kProgress) {
-    progress_ = holdings;
+  // Step by step, since a stream's writer refills what the peer takes, and the level then says nothing.
+  moved_ += Distance(holdings.input, last_.input) + Distance(holdings.output, last_.output) +
+            Distance(holdings.windowed_output, last_.windowed_output);
+  if (progress_at_ == kNever || moved_ >= kProgress) {
+    moved_ = 0;
     progress_at_ = now;
   }
   const size_t used = budget_.used();
   const bool wanted = used > budget_.limit_ || budget_.paused_ > (paused_ ? 1U : 0U);
   const bool far_past = used > budget_.limit_ && used - budget_.limit_ > budget_.limit_ / 2;
-  evicted_ = wanted && now - progress_at_ >= (far_past ? kShortestStall : kLongestStall);
+  const bool overdue = wanted && now - progress_at_ >= (far_past ? kShortestStall : kLongestStall);
+  // It may be the worker that has stalled, so what the peer has sent meanwhile is read first.
+  evicted_ = overdue && (overdue_ || !holdings.readable);
+  overdue_ = overdue;
   due_ = std::min(due_, now + kShortestStall);
 }
 

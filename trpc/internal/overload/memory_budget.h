@@ -110,9 +110,10 @@ class MemoryAccount : public Pooled {
   bool takes_calls_ = true;
   bool streams_must_shrink_ = false;
   bool evicted_ = false;
-  size_t last_input_ = 0;
-  // What it held when its peer last made progress.
-  Holdings progress_;
+  bool overdue_ = false;
+  Holdings last_;
+  // How far its input and output have risen and fallen since its peer last made progress.
+  size_t moved_ = 0;
   TimePoint progress_at_ = kNever;
   TimePoint due_ = kNever;
 };
