@@ -6,6 +6,7 @@
 #include <unwind.h>
 
 #include <array>
+#include <boost/core/demangle.hpp>
 
 #include "trpc/runtime/this_task.h"
 
@@ -14,7 +15,10 @@ namespace {
 
 std::string ReadName(void* code) {
   std::array<char, 1024> name{};
-  if (absl::Symbolize(code, name.data(), name.size())) return name.data();
+  if (absl::Symbolize(code, name.data(), name.size())) {
+    // Abseil's names are shorter, but it leaves those with C++20's operators and constraints mangled.
+    return std::string_view(name.data()).starts_with("_Z") ? boost::core::demangle(name.data()) : name.data();
+  }
   Dl_info object{};
   if (dladdr(code, &object) == 0) return fmt::format("{}", code);
   const std::string_view path = object.dli_fname;

@@ -240,6 +240,23 @@ class Tls : public testing::Test {
   const Authority authority_;
 };
 
+TEST_F(Tls, OnePortServesEveryProtocolWithTheClientsIdentity) {
+  TlsOptions ssl = authority_.ServerOptions();
+  ssl.mutual_auth = true;
+  const auto server =
+      Start(ssl, Handle([](ServerContext& context, const HelloRequest&, HelloReply& reply) {
+              reply.set_msg(context.peer_identity()->common_name + " " + context.connection().tls()->alpn);
+              return Status();
+            }));
+  const TlsOptions own = authority_.ClientOptions(authority_.Issue({.common_name = "billing"}));
+  for (const auto& [protocol, told] :
+       {std::pair("trpc", "billing "), {"grpc", "billing h2"}, {"http", "billing http/1.1"}}) {
+    const auto client =
+        ConnectTo<Greeter>(*server, *server->address(), {.protocol = protocol, .timeout = kPatience, .ssl = own});
+    EXPECT_EQ(Text(client.SayHello(Hello(Noise(100'000)))), told);
+  }
+}
+
 TEST_F(Tls, ClientVerifiesChainDatesAndName) {
   const Authority other("Other CA");
   const auto server = Start(authority_.ServerOptions({.alt_names = "DNS:localhost,DNS:*.shop.test"}));

@@ -19,7 +19,7 @@ async function api(path, options = {}) {
 }
 
 const header = el("div", {class: "row"});
-const pause = el("button", {id: "pause", class: "push", "aria-pressed": false, click: () => setPaused(!paused)}, "Pause");
+const pause = el("button", {id: "pause", class: "push", click: () => setPaused(!paused)}, "Pause");
 const tabs = Object.entries(VIEWS).map(([name, view]) => el("a", {href: `#${name}`}, view.title));
 const jsonLink = el("a", {class: "push"}, "JSON");
 const nav = el("nav", {}, tabs, jsonLink);
@@ -41,7 +41,8 @@ function say(note, text) {
 
 function setPaused(value) {
   paused = value;
-  pause.setAttribute("aria-pressed", paused);
+  pause.textContent = paused ? "Resume" : "Pause";
+  pause.classList.toggle("primary", paused);
 }
 
 function drawStatus(status) {
@@ -49,18 +50,19 @@ function drawStatus(status) {
   header.replaceChildren();
   fill(header, {}, [
     el("h1", {}, status.name), status.ready ? pill("good", "ready") : pill("bad", "not ready"),
-    status.stuck_workers > 0 && el("a", {href: "#stacks"}, pill("bad", `${plural(status.stuck_workers, "worker")} stuck`)),
+    status.stuck_workers > 0 &&
+      el("a", {href: "#stacks"}, pill("bad", `${plural(status.stuck_workers, "worker")} stuck`)),
     muted(`pid ${status.pid} \u00b7 up ${formatSeconds(Math.round(status.uptime))} \u00b7 trpc ${status.version}`)]);
   say(trouble, status.ready ? "" : `Not ready: ${status.problem}.`);
 }
 
 // Keeps the focus, each table's scrolling and the tip under the pointer.
-function drawMain(children) {
+function drawMain(children, keeps = false) {
   const focused = main.contains(document.activeElement) && document.activeElement;
-  const scrolled = [...main.querySelectorAll(".table")].map(box => box.scrollLeft);
+  const scrolled = [...main.querySelectorAll(".table")].map(box => [box.scrollLeft, box.scrollTop]);
   main.replaceChildren();
   fill(main, {class: ""}, [children]);
-  main.querySelectorAll(".table").forEach((box, index) => box.scrollLeft = scrolled[index] ?? 0);
+  main.querySelectorAll(".table").forEach((box, index) => box.scrollTo(...keeps && scrolled[index] || [0, 0]));
   const twin = node => node.id === focused.id && node.href === focused.href;
   if (focused) [...main.querySelectorAll(focused.tagName)].find(twin)?.focus({preventScroll: true});
   const hovered = pointer && document.elementFromPoint(pointer.clientX, pointer.clientY)?.closest("svg");
@@ -68,7 +70,8 @@ function drawMain(children) {
 }
 
 function askForToken() {
-  const input = el("input", {id: "token", type: "password", "aria-label": "Token", required: "", pattern: " *[!-~]+ *"});
+  const input = el("input", {id: "token", type: "password", "aria-label": "Token", required: "",
+                             pattern: " *[!-~]+ *"});
   const submit = event => {
     event.preventDefault();
     sessionStorage.setItem("token", input.value.trim());
@@ -104,7 +107,7 @@ async function refresh(tick = false) {
     main.classList.remove("stale");
     const busy = pointer?.buttons || !getSelection().isCollapsed;
     if (!draws || (tick && busy && drawn === address)) return;
-    drawMain(view.draw(data, argument));
+    drawMain(view.draw(data, argument), drawn === address);
     drawn = address;
   } catch (error) {
     if (turn !== latest) return;

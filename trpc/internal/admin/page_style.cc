@@ -4,7 +4,8 @@ namespace trpc::internal {
 
 constexpr std::string_view kAdminStyle = R"css(
 [hidden] { display: none !important; }
-header { display: flex; flex-wrap: wrap; align-items: center; gap: 4px 14px; }
+header { display: flex; align-items: center; gap: 14px; }
+header button { flex: none; }
 header a { display: flex; }
 .push { margin-left: auto; }
 nav { display: flex; flex-wrap: wrap; align-items: center; margin-top: 14px; border-bottom: 1px solid var(--line); }
@@ -21,6 +22,9 @@ p { margin: 0; }
 .legend.shared { margin: 10px 4px 0; }
 .three .chart .legend:has(> :only-child), .shares-legend .chart .legend { display: none; }
 .three .tip { z-index: 1; max-width: 70%; }
+.table { max-height: 640px; }
+th { position: sticky; top: 0; background: var(--card); }
+.halves .table { max-height: 340px; }
 td { overflow-wrap: normal; }
 .wrap { display: inline-block; min-width: 16em; overflow-wrap: anywhere; }
 .tight { white-space: nowrap; }
@@ -44,7 +48,9 @@ button:disabled { opacity: 0.5; cursor: default; }
 .pill.good { --color: var(--good); }
 .pill.warning { --color: var(--warning); }
 .pill.bad { --color: var(--bad); }
-.meter { display: inline-block; width: 90px; height: 8px; margin-right: 8px; border-radius: 4px; background: var(--line); }
+.meter {
+  display: inline-block; width: 90px; height: 8px; margin-right: 8px; border-radius: 4px; background: var(--line);
+}
 .meter i { display: block; height: 100%; border-radius: 4px; background: var(--c0); }
 .meter.full i { background: var(--warning); }
 

@@ -40,7 +40,7 @@ function timeCard(title, lines, y = {reach: 5}) {
 }
 
 const methodName = method => method.method === "_OTHER" ? "(other methods)" : method.method;
-const methodTitle = method => methodName(method) + (method.side === "client" ? " (as client)" : "");
+const methodTitle = method => methodName(method) + (method.side === "client" ? ` \u2192 ${method.service}` : "");
 
 function methodsView(data, id) {
   const charted = data.methods.filter(method => method.history);
@@ -49,7 +49,8 @@ function methodsView(data, id) {
   const latencies = !chosen ? lines("p99")
                             : ["p50", "p90", "p99"].map(key => ({name: key, history: chosen.history, key}));
   const recent = chosen?.recent ?? data.served;
-  const used = data.methods.filter(method => method.calls + method.in_flight > 0);
+  const used = data.methods.filter(method => method.calls + method.in_flight > 0)
+    .sort((a, b) => b.side.localeCompare(a.side) || a.method.localeCompare(b.method));
   const name = method => wrap(
     el("a", {href: `#methods/${method.id}`}, methodName(method)),
     small(method.side === "client" ? `as client ${method.service}` : method.service));
@@ -155,11 +156,10 @@ function callsView(data) {
     column("Message", call => wrap(call.message, call.trace_id &&
       small(`trace ${call.trace_id}${call.sampled ? "" : " (not recorded)"}`) || null)),
   ];
-  return [
+  return el("div", {class: "halves"},
     card(["Slow calls", muted(`${formatSeconds(data.slow_call_time)} or longer`)],
       tableOr("None so far.", columns, data.calls.filter(call => call.slow))),
-    card("Other failed calls", tableOr("None so far.", columns, data.calls.filter(call => !call.slow))),
-  ];
+    card("Other failed calls", tableOr("None so far.", columns, data.calls.filter(call => !call.slow))));
 }
 
 // Whether a function is the framework's or the system's, rather than the application's.
@@ -176,7 +176,8 @@ function stacksView(data) {
       el("button", {class: "push", click: () => refresh()}, "Look again")),
     data.stuck.map(worker => card(
       [pill("bad", "stuck"), ` Worker ${worker.worker}${where(worker)}`,
-       muted(`for ${formatSeconds(worker.stuck_for)} \u00b7 ${worker.thread_model}`)], frames(worker.frames))),
+       muted(`for ${formatSeconds(worker.stuck_for)} \u00b7 ${worker.thread_model}`)], frames(worker.frames),
+      remark("In a system call other than a lock's, this may include functions that have returned."))),
     data.waiting.map(place => card(
       [plural(place.count, "task") + where(place),
        muted([`longest ${formatSeconds(place.longest_wait)}`, place.trace_id && `trace ${place.trace_id}`,
@@ -247,7 +248,7 @@ function profileResult({stacks, seconds, seconds_per_sample, lost_samples}) {
       column("Function", entry => wrap(el("code", {}, entry.name))),
       column("Itself", entry => meter(entry.own / total)),
       column("With what it calls", entry => entry.all / total, formatShare),
-    ], [...functions.values()].sort((a, b) => b.own - a.own || b.all - a.all).slice(0, 20))),
+    ], [...functions.values()].filter(entry => entry.own > 0).sort((a, b) => b.own - a.own).slice(0, 20))),
   ];
 }
 

@@ -1,0 +1,3 @@
+trpc_program(admin_check_server admin_check_server.cc)
+target_link_libraries(admin_check_server PRIVATE trpc)
+add_dependencies(tests admin_check_server)
