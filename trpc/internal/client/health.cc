@@ -14,14 +14,18 @@ constexpr double kNewest = 1.0 / 8;
 constexpr double kLeastSuccessRate = 1.0 / 64;
 // One pause of either process should not make an endpoint look slow.
 constexpr double kLargestStep = 4;
+// A server that is stopping closes a connection once it has been quiet for a moment. A probe that came just then would
+// be lost, with no way to know whether it ran.
+constexpr Duration kTimeToClose = 500ms;
 
 }  // namespace
 
 void Health::Record(Outcome outcome, TimePoint started, TimePoint now, bool may_eject) {
   // An attempt from before the ejection is old news.
   if (outcome == Outcome::kNone || (!healthy() && started < ejected_at_)) return;
-  if (outcome == Outcome::kUnreachable) {
+  if (outcome == Outcome::kUnreachable || outcome == Outcome::kStopping) {
     Eject(BackendHealth::kUnreachable, now);
+    if (outcome == Outcome::kStopping) probe_at_ = std::max(probe_at_, now + kTimeToClose);
     return;
   }
   if (outcome == Outcome::kOvertaken) {

@@ -22,6 +22,7 @@ enum class Outcome : uint8_t {
   kRejected,
   kFault,
   kUnreachable,
+  kStopping,
 };
 
 // One poller's record of one endpoint. It reads no clock and takes no lock.

@@ -7,6 +7,7 @@
 
 #include "trpc/app.h"
 #include "trpc/internal/server/server.h"
+#include "trpc/internal/standard/protos.h"
 
 namespace trpc::internal {
 namespace {
@@ -30,6 +31,9 @@ Status Announcements::Add(App& app, const ServiceConfig& entry, const Server& se
   if (entry.name.empty()) {
     names.clear();
     for (const auto& served : server.router().services()) names.emplace_back(served->service->service_name());
+    std::erase_if(names, [](const std::string& name) {
+      return name == kHealthService || std::ranges::count(kReflectionServices, name) > 0;
+    });
   }
   const std::shared_ptr<const Registry> registry = config.plugins.FindRegistry(config.server.registry_name);
   for (std::string& name : names) {

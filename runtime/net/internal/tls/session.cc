@@ -167,8 +167,10 @@ Status TlsSession::Advance() {
 
 Status TlsSession::Explain() {
   const int reason = ERR_GET_REASON(ERR_peek_error());
+  // A bad signature, as from another authority of the same name, puts errors of its own first.
+  const bool unverified = ERR_GET_REASON(ERR_peek_last_error()) == SSL_R_CERTIFICATE_VERIFY_FAILED;
   std::string cause = TakeOpenSslError();
-  if (reason == SSL_R_CERTIFICATE_VERIFY_FAILED) {
+  if (unverified) {
     const auto fault = SSL_get_verify_result(ssl_.get());
     cause = fmt::format("the {}'s certificate is refused: {}", is_server_ ? "client" : "server",
                         X509_verify_cert_error_string(fault));
