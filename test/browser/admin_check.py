@@ -86,7 +86,7 @@ def check_views(page: Browser, server: Shop, shots: Path | None) -> None:
 
     # Paused, or a redraw could replace an element between finding it and using it.
     page.click("#pause")
-    page.wait_for("paused && refresh().then(() => true)")
+    page.value("refresh()")
     page.hover(".chart svg")
     wait_for_text(page, MARKUP, within=".tip:not([hidden])")
     page.click("td a")
@@ -103,7 +103,8 @@ def check_views(page: Browser, server: Shop, shots: Path | None) -> None:
     # On a busy machine, one second may have no sample of a method.
     for _ in range(20):
         page.click("#record")
-        page.wait_for("!profiling.running && refresh().then(() => true)")
+        page.wait_for("!profiling.running")
+        page.value("refresh()")
         if all(name in page.value("main.textContent") for name in [MARKUP, "/shop.Store/Search"]):
             break
     look("profile", "RankProducts", "/shop.Store/" + MARKUP)

@@ -199,6 +199,9 @@ TEST(Admin, ReadinessFollowsTheApplicationAndTheDrain) {
     return Pair{std::move(server), std::move(caller), std::move(client)};
   }();
   const AdminClient admin(*pair.server);
+  pair.server->SetHealth("", false);
+  EXPECT_THAT(admin.Get("/readyz"), Answers(503, "not serving"));
+  pair.server->SetHealth("", true);
   EXPECT_EQ(admin.Get("/readyz"), "200 ok\n");
 
   auto reply = pair.client.async().SayHello(Hello("hold"));
