@@ -54,10 +54,10 @@ def main() -> int:
   metrics: {{prometheus: {{enable: true}}}}
   telemetry: {{opentelemetry: {{addr: "127.0.0.1:{collector.server_port}", sampler: {{fraction: 0.01}}}}}}
 """
-    misses = 0
+    folder, misses = args.folder.resolve(), 0
     for model in args.models.split(","):
         Sink.received = 0
-        runs = [[calls_per_second(args.folder.resolve(), model, keys) for keys in ("", observing)] for _ in range(args.rounds)]
+        runs = [[calls_per_second(folder, model, keys) for keys in ("", observing)] for _ in range(args.rounds)]
         if Sink.received == 0:
             sys.exit("no spans were exported")
         off, on = map(statistics.median, zip(*runs))

@@ -66,7 +66,8 @@ def port_of(address: str) -> str:
 
 def fetch(address: str, path: str, body: object = None, headers: dict[str, str] | None = None) -> bytes:
     data = None if body is None else json.dumps(body).encode()
-    request = urllib.request.Request(f"http://{address}{path}", data, {"content-type": "application/json", **(headers or {})})
+    headers = {"content-type": "application/json", **(headers or {})}
+    request = urllib.request.Request(f"http://{address}{path}", data, headers)
     with OPENER.open(request, timeout=PATIENCE) as response:
         return response.read()
 
@@ -113,7 +114,7 @@ class Collector(otlp_grpc.TraceServiceServicer):
         server.start()
         stack.callback(server.stop, None)
 
-    def Export(self, request: otlp.ExportTraceServiceRequest, _: grpc.ServicerContext) -> otlp.ExportTraceServiceResponse:
+    def Export(self, request: otlp.ExportTraceServiceRequest, _: object) -> otlp.ExportTraceServiceResponse:
         self.requests.append(request)
         return otlp.ExportTraceServiceResponse()
 
@@ -148,7 +149,7 @@ def check_trace(collector: Collector, began: float) -> None:
     )
     spans = [span for _, span in chain]
     times = [(span.start_time_unix_nano / 1e9, span.end_time_unix_nano / 1e9) for span in spans]
-    expect("spans have the time of day", [began - 1 < start <= end < time.time() + 1 for start, end in times], [True] * 4)
+    expect("spans have the time of day", all(began - 1 < start <= end < time.time() + 1 for start, end in times), True)
     expect("tracestate is passed on", {span.trace_state for span in spans}, {"vendor=1"})
     attributes = {pair.key: getattr(pair.value, pair.value.WhichOneof("value")) for pair in spans[0].attributes}
     wanted = {"rpc.system.name": "http", "rpc.status_code": "OK", "network.peer.address": HOST, "front.name_size": 3}
@@ -160,7 +161,8 @@ def check_trace(collector: Collector, began: float) -> None:
 
 
 def check_metrics(admin: str, prometheus: str) -> None:
-    lint = subprocess.run(["promtool", "check", "metrics"], input=fetch(admin, "/metrics"), capture_output=True, check=False)
+    page = fetch(admin, "/metrics")
+    lint = subprocess.run(["promtool", "check", "metrics"], input=page, capture_output=True, check=False)
     expect("promtool check metrics", (lint.returncode, lint.stdout + lint.stderr), (0, b""))
 
     def query(expression: str, label: str) -> dict[str, float]:
@@ -191,15 +193,21 @@ def main(programs: Path) -> None:
             f"scrape_configs: [{{job_name: front, scrape_interval: 1s, static_configs: [{{targets: ['{admin}']}}]}}]\n"
         )
         flags = [f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={folder}/data"]
-        stack.enter_context(running(["prometheus", *flags, f"--web.listen-address={prometheus}"], folder / "prometheus.log"))
-        stack.enter_context(running([programs / "helloworld_server", f"--config={folder}/backend.yaml"], folder / "backend.log"))
-        variables = {"PORT": port_of(front), "ADMIN_PORT": port_of(admin), "BACKEND": backend, "COLLECTOR": collector.http_address}
-        stack.enter_context(running([programs / "observed_server", f"--config={FRONT_CONFIG}"], folder / "front.log", **variables))
+        commands = {
+            "prometheus.log": ["prometheus", *flags, f"--web.listen-address={prometheus}"],
+            "backend.log": [programs / "helloworld_server", f"--config={folder}/backend.yaml"],
+            "front.log": [programs / "observed_server", f"--config={FRONT_CONFIG}"],
+        }
+        ports = {"PORT": port_of(front), "ADMIN_PORT": port_of(admin)}
+        for log, command in commands.items():
+            process = running(command, folder / log, BACKEND=backend, COLLECTOR=collector.http_address, **ports)
+            stack.enter_context(process)
         for log in ("front.log", "backend.log"):
             eventually(log, lambda log=log: "serving " in (folder / log).read_text())
 
         began = time.time()
-        reply = fetch(front, METHOD, {"msg": "Ada"}, {"traceparent": f"00-{TRACE}-{CALLER}-01", "tracestate": "vendor=1"})
+        traced = {"traceparent": f"00-{TRACE}-{CALLER}-01", "tracestate": "vendor=1"}
+        reply = fetch(front, METHOD, {"msg": "Ada"}, traced)
         expect("the reply", json.loads(reply), {"msg": "Hello, Ada"})
         fetch(front, METHOD, {"msg": "Grace"}, {"language": AWKWARD})
         with suppress(urllib.error.HTTPError):
