@@ -20,13 +20,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-MODELS = {
-    "fiber": "fiber: [{{instance_name: main, concurrency_hint: {n}}}]",
-    "fiber_v2": "fiber: [{{instance_name: main, concurrency_hint: {n}, fiber_scheduling_name: v2}}]",
-    "merge": "default: [{{instance_name: main, io_handle_type: merge, io_thread_num: {n}}}]",
-    "separate": "default: [{{instance_name: main, io_handle_type: separate, io_thread_num: 1, handle_thread_num: {n}}}]",
-    "actor": "actor: [{{instance_name: main, io_thread_num: 1, handle_thread_num: {n}}}]",
-}
+from processes import MODELS, free_address, running, wait_until
+
 OVERLOAD = 5
 LEAST_GOODPUT = 0.9
 MOST_GROWTH_MIB = 4.0
@@ -58,33 +53,25 @@ def finish(bench: subprocess.Popen[bytes]) -> Report:
 
 @contextmanager
 def serve(programs: Path, model: str, threads: int, handler: str) -> Iterator[Server]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    ip, port = free_address()
     with tempfile.TemporaryDirectory() as folder:
         config, body = Path(folder, "server.yaml"), Path(folder, "request.bin")
         config.write_text(
             f"global:\n  threadmodel:\n    {MODELS[model].format(n=threads)}\n"
-            f"server:\n  service: [{{name: Greeter, port: {port}}}]\n"
+            f"server:\n  service: [{{name: Greeter, ip: {ip}, port: {port}}}]\n"
         )
         message = f"{handler}:1000".encode()
         body.write_bytes(bytes([0x0A, len(message)]) + message)
         command = [str(programs / "echo_server"), f"--config={config}"]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-            try:
-                wait_until_listening(port)
-                bench = [str(programs / "trpcctl"), "bench", f"--target=127.0.0.1:{port}", f"--body-file={body}"]
-                yield Server(process, [*bench, "--format=json", "--spin=0", "--warmup=0"])
-            finally:
-                process.kill()
+        with running(command, Path(folder, "server.log")) as process:
+            wait_until(lambda: listens(ip, port), "echo_server listened")
+            bench = [str(programs / "trpcctl"), "bench", f"--target={ip}:{port}", f"--body-file={body}"]
+            yield Server(process, [*bench, "--format=json", "--spin=0", "--warmup=0"])
 
 
-def wait_until_listening(port: int) -> None:
-    for _ in range(500):
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)) == 0:
-                return
-        time.sleep(0.01)
-    sys.exit("echo_server did not start")
+def listens(ip: str, port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((ip, port)) == 0
 
 
 def run(server: Server, options: argparse.Namespace) -> tuple[str, bool]:
