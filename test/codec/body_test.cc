@@ -8,7 +8,7 @@
 #include "test/codec/bytes.h"
 #include "trpc/codec/compression.h"
 
-namespace trpc::testing {
+namespace trpc::test {
 namespace {
 
 using google::protobuf::BytesValue;
@@ -209,4 +209,4 @@ TEST(Gzip, ReadsEveryMember) {
 }
 
 }  // namespace
-}  // namespace trpc::testing
+}  // namespace trpc::test

@@ -9,7 +9,7 @@
 #include "trpc/runtime/buffer.h"
 #include "trpc/runtime/status.h"
 
-namespace trpc::testing {
+namespace trpc::test {
 
 // Spaces are ignored.
 inline std::string FromHex(std::string_view hex) {
@@ -45,4 +45,4 @@ inline ::testing::AssertionResult Fails(const Status& status, StatusCode code, s
   return ::testing::AssertionFailure() << "got " << status;
 }
 
-}  // namespace trpc::testing
+}  // namespace trpc::test

@@ -3,7 +3,7 @@
 #include "test/codec/bytes.h"
 #include "trpc/codec/tlv/protocol.h"
 
-namespace trpc::testing {
+namespace trpc::test {
 namespace {
 
 class EveryFraming : public ::testing::TestWithParam<TlvFraming> {
@@ -89,4 +89,4 @@ TEST_P(EveryFraming, WhatTheWireCannotSayWritesNothing) {
 }
 
 }  // namespace
-}  // namespace trpc::testing
+}  // namespace trpc::test

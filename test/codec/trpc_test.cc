@@ -13,7 +13,7 @@
 #include "trpc/codec/trpc/protocol.h"
 #include "trpc/codec/wire_code.h"
 
-namespace trpc::testing {
+namespace trpc::test {
 namespace {
 
 using namespace std::chrono_literals;
@@ -380,4 +380,4 @@ TEST_F(TrpcCodec, CapturesAreReadAndWrittenBackByteForByte) {
 }
 
 }  // namespace
-}  // namespace trpc::testing
+}  // namespace trpc::test
