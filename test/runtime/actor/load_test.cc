@@ -119,6 +119,8 @@ TEST_P(ActorLoadTest, SendingToAStuckActorOrFloodingOneselfFails) {
   ActorSystem impatient(*runtime_, {.call_timeout = kPatience, .stall_timeout = 10ms});
   const PuppetRef stuck = *impatient.SpawnWith<Puppet>({.mailbox_size = 1});
   const PuppetRef sender = Spawn({.mailbox_size = 1, .pending_limit = 1});
+  // Until it has started its one slot is taken, which on a busy machine lasts longer than the stall timeout.
+  for (const TimePoint end = After(kPatience); !stuck.Call(&Puppet::Notes).Get().ok();) ASSERT_FALSE(HasPassed(end));
   const Hold hold(stuck);
   const auto flood = [](Puppet&, const PuppetRef& receiver) {
     Status status;

@@ -385,7 +385,7 @@ TEST_P(ConnectionTest, PayloadOverTheLimitClosesAfterEarlierMessagesAreAnswered)
 
 class IdleConnectionTest : public ConnectionTest {
  protected:
-  static constexpr size_t kConnections = 3000;
+  static constexpr size_t kConnections = 6000;
   static constexpr size_t kWarmUp = 300;
 
   void SetUp() override {
@@ -412,7 +412,9 @@ class IdleConnectionTest : public ConnectionTest {
       RawPeer peer(internal::Descriptor(dup(sockets[i].get())), protocol.NewClientCodec({}));
       ASSERT_TRUE(peer.Send("1", body) && peer.Receive());
     }
-    EXPECT_LT((ResidentBytes() - before) / int64_t{kConnections}, 1024);
+    // The pools take a second or two to give back what the traffic left in them.
+    const auto each = [&] { return (ResidentBytes() - before) / int64_t{kConnections}; };
+    EXPECT_TRUE(Eventually([&] { return each() < 1024; })) << each();
   }
 
   static int64_t ResidentBytes() {

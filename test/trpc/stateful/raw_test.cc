@@ -112,7 +112,7 @@ class RawTest : public EveryModel {};
 TRPC_ON_EVERY_MODEL(RawTest);
 
 TEST_P(RawTest, AttachmentReachesTheHandlerAndTheReplyUncopied) {
-  Config config = MakeConfig(GetParam());
+  Config config = MakeConfig(GetParam(), {.protocol = "trpc"});
   const auto spy = CopySpy::Install(config, "trpc");
   const auto server = StartApp(config, std::make_shared<Backend>());
   const auto caller = *App::Create(MakeConfig(GetParam()));
@@ -168,7 +168,7 @@ class ProxyTest : public EveryModel {
 
   const std::shared_ptr<Backend> service_ = std::make_shared<Backend>();
   const std::unique_ptr<App> backend_ = StartApp(MakeConfig(GetParam()), service_);
-  Config config_ = MakeConfig(GetParam());
+  Config config_ = MakeConfig(GetParam(), {.protocol = "trpc"});
   const std::shared_ptr<CopySpy> spy_ = CopySpy::Install(config_, "trpc");
   const std::unique_ptr<App> proxy_ = StartProxy();
   const std::unique_ptr<App> caller_ = *App::Create(MakeConfig(GetParam()));

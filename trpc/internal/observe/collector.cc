@@ -19,18 +19,18 @@ bool MayExportAgain(StatusCode code) {
          code == kUnavailable || code == kDataLoss;
 }
 
-Collector::Outcome FailedExport(Status status) {
+OtlpCollector::Outcome FailedExport(Status status) {
   const bool retryable = MayExportAgain(status.code());
   return {.status = std::move(status), .retryable = retryable};
 }
 
-Collector::Outcome OverGrpc(const Stub& stub, Buffer request, const CallOptions& options) {
+OtlpCollector::Outcome OverGrpc(const Stub& stub, Buffer request, const CallOptions& options) {
   Result<Buffer> reply =
       stub.CallRaw("/opentelemetry.proto.collector.trace.v1.TraceService/Export", std::move(request), options);
-  return reply.ok() ? Collector::Outcome{.response = reply->ToString()} : FailedExport(std::move(reply).status());
+  return reply.ok() ? OtlpCollector::Outcome{.response = reply->ToString()} : FailedExport(std::move(reply).status());
 }
 
-Collector::Outcome OverHttp(const Stub& stub, Buffer request, const CallOptions& options) {
+OtlpCollector::Outcome OverHttp(const Stub& stub, Buffer request, const CallOptions& options) {
   Result<HttpResponse> response = HttpClient(stub).Send({.verb = "POST",
                                                          .path = "/v1/traces",
                                                          .headers = {{"content-type", "application/x-protobuf"}},
@@ -47,7 +47,7 @@ Collector::Outcome OverHttp(const Stub& stub, Buffer request, const CallOptions&
 
 }  // namespace
 
-Result<Collector> Collector::Create(const TracingConfig& config) {
+Result<OtlpCollector> OtlpCollector::Create(const TracingConfig& config) {
   Config own;
   own.thread_models.push_back(
       {.instance_name = "otlp", .model = std::make_shared<MergeModel>(MergeOptions{.io_thread_num = 1})});
@@ -55,17 +55,17 @@ Result<Collector> Collector::Create(const TracingConfig& config) {
   own.log.min_level = LogLevel::kCritical;
   Result<std::unique_ptr<App>> app = App::Create(std::move(own));
   if (!app.ok()) return std::move(app).status();
-  return Collector(config, *std::move(app));
+  return OtlpCollector(config, *std::move(app));
 }
 
-Collector::Collector(TracingConfig config, std::unique_ptr<App> app)
+OtlpCollector::OtlpCollector(TracingConfig config, std::unique_ptr<App> app)
     : config_(std::move(config)), app_(std::move(app)) {}
 
-Collector::Collector(Collector&& other) noexcept = default;
+OtlpCollector::OtlpCollector(OtlpCollector&& other) noexcept = default;
 
-Collector::~Collector() = default;
+OtlpCollector::~OtlpCollector() = default;
 
-Collector::Outcome Collector::Export(const std::string& request, const std::stop_token& cancellation) {
+OtlpCollector::Outcome OtlpCollector::Export(const std::string& request, const std::stop_token& cancellation) {
   if (!stub_) {
     Result<Stub> stub = app_->OpenStub(
         {.target = config_.addr, .protocol = config_.protocol, .timeout = config_.timeout, .ssl = config_.ssl});

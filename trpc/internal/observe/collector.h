@@ -19,7 +19,7 @@ namespace trpc::internal {
 
 // The way to an OTLP collector, for one thread. It has an App of its own, so that exports meet none of the
 // application's filters, are not traced themselves, and go on while its workers are stuck or stopping.
-class Collector {
+class OtlpCollector {
  public:
   struct Outcome {
     Status status{};
@@ -31,14 +31,14 @@ class Collector {
   };
 
   // Neither resolves nor connects: a collector that is down must not keep a server from starting.
-  static Result<Collector> Create(const TracingConfig& config);
-  Collector(Collector&& other) noexcept;
-  ~Collector();
+  static Result<OtlpCollector> Create(const TracingConfig& config);
+  OtlpCollector(OtlpCollector&& other) noexcept;
+  ~OtlpCollector();
 
   Outcome Export(const std::string& request, const std::stop_token& cancellation);
 
  private:
-  Collector(TracingConfig config, std::unique_ptr<App> app);
+  OtlpCollector(TracingConfig config, std::unique_ptr<App> app);
 
   TracingConfig config_;
   std::unique_ptr<App> app_;

@@ -35,12 +35,12 @@ Duration SpreadOut(Duration pause) { return pause - pause / 2 / 256 * (Observing
 }  // namespace
 
 Result<std::unique_ptr<Exporter>> Exporter::Start(const Config& config, SpanQueue& queue, Logger logger) {
-  Result<Collector> collector = Collector::Create(config.tracing);
+  Result<OtlpCollector> collector = OtlpCollector::Create(config.tracing);
   if (!collector.ok()) return std::move(collector).status().WithContext("the exporter of spans");
   return std::make_unique<Exporter>(config, queue, std::move(logger), *std::move(collector));
 }
 
-Exporter::Exporter(const Config& config, SpanQueue& queue, Logger logger, Collector collector)
+Exporter::Exporter(const Config& config, SpanQueue& queue, Logger logger, OtlpCollector collector)
     : queue_(queue),
       logger_(std::move(logger)),
       address_(config.tracing.addr),
@@ -68,7 +68,7 @@ void Exporter::Export(const SpanQueue::Batch& batch) {
   const TimePoint retry_until = After(seconds(60));
   bool last_try = false;
   for (Duration backoff = milliseconds(100);; backoff = std::min<Duration>(2 * backoff, kLongestPause)) {
-    const Collector::Outcome outcome = collector_.Export(request, give_up_.get_token());
+    const OtlpCollector::Outcome outcome = collector_.Export(request, give_up_.get_token());
     if (outcome.status.ok()) {
       const otlp::PartialSuccess partial = otlp::ReadExportResponse(outcome.response);
       const uint64_t rejected = std::min(partial.rejected_spans, batch.count);

@@ -19,7 +19,7 @@ class Exporter {
  public:
   // The queue must outlive it.
   static Result<std::unique_ptr<Exporter>> Start(const Config& config, SpanQueue& queue, Logger logger);
-  Exporter(const Config& config, SpanQueue& queue, Logger logger, Collector collector);
+  Exporter(const Config& config, SpanQueue& queue, Logger logger, OtlpCollector collector);
   ~Exporter() { Stop(Clock::now()); }
 
   // Closes the queue. What has not been exported by `deadline` counts as failed.
@@ -35,7 +35,7 @@ class Exporter {
   const std::string address_;
   const Duration interval_;
   const std::map<std::string, std::string> resource_;
-  Collector collector_;
+  OtlpCollector collector_;
   TimePoint next_complaint_;
   std::stop_source give_up_;
   std::future<void> running_;
