@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -55,9 +56,10 @@ class EchoService : public Greeter::Service {
 
  private:
   // The number that follows `command` at the start of `msg`, if there is one.
+  // Inlined and with memcmp, so that each comparison is with a constant: GCC makes two calls of starts_with.
   template <typename Number>
-  static std::optional<Number> Argument(std::string_view msg, std::string_view command) {
-    if (!msg.starts_with(command)) return std::nullopt;
+  [[gnu::always_inline]] static std::optional<Number> Argument(std::string_view msg, std::string_view command) {
+    if (msg.size() < command.size() || std::memcmp(msg.data(), command.data(), command.size()) != 0) return {};
     Number number{};
     if (std::from_chars(msg.data() + command.size(), msg.data() + msg.size(), number).ec != std::errc()) return {};
     return number;
