@@ -78,7 +78,8 @@ class Writer {
       Separate();
       json_ += '"';
       json_.append(field.name().data(), field.name().size()).append("\":");
-      if (!(field.is_repeated() ? WriteAll(message, field, depth) : WriteValue(message, field, kSingular, depth))) {
+      if (!(field.is_repeated() ? WriteAll(message, reflection, field, depth)
+                                : WriteValue(message, reflection, field, kSingular, depth))) {
         return false;
       }
     }
@@ -91,13 +92,13 @@ class Writer {
     if (json_.back() != '{' && json_.back() != '[') json_ += ',';
   }
 
-  bool WriteAll(const Message& message, const Field& field, int depth) {
-    const Reflection& reflection = *message.GetReflection();
+  // `reflection` is the message's. It is handed down because each GetReflection passes through a call_once.
+  bool WriteAll(const Message& message, const Reflection& reflection, const Field& field, int depth) {
     json_ += field.is_map() ? '{' : '[';
     for (int index = 0, size = reflection.FieldSize(message, &field); index < size; ++index) {
       Separate();
       if (!(field.is_map() ? WriteEntry(reflection.GetRepeatedMessage(message, &field, index), depth + 1)
-                           : WriteValue(message, field, index, depth))) {
+                           : WriteValue(message, reflection, field, index, depth))) {
         return false;
       }
     }
@@ -107,16 +108,17 @@ class Writer {
 
   bool WriteEntry(const Message& entry, int depth) {
     const Descriptor& type = *entry.GetDescriptor();
+    const Reflection& reflection = *entry.GetReflection();
     const size_t start = json_.size();
-    if (!IsOrdinary(*type.map_value()) || !WriteValue(entry, *type.map_key(), kSingular, depth)) return false;
+    if (!IsOrdinary(*type.map_value()) || !WriteValue(entry, reflection, *type.map_key(), kSingular, depth))
+      return false;
     if (json_.compare(start, std::string::npos, R"("")") == 0) return false;
     if (json_[start] != '"') json_.insert(start, 1, '"') += '"';
     json_ += ':';
-    return WriteValue(entry, *type.map_value(), kSingular, depth);
+    return WriteValue(entry, reflection, *type.map_value(), kSingular, depth);
   }
 
-  bool WriteValue(const Message& message, const Field& field, int index, int depth) {
-    const Reflection& reflection = *message.GetReflection();
+  bool WriteValue(const Message& message, const Reflection& reflection, const Field& field, int index, int depth) {
     const auto get = [&](auto singular, auto repeated) {
       return index == kSingular ? (reflection.*singular)(message, &field)
                                 : (reflection.*repeated)(message, &field, index);
@@ -211,6 +213,7 @@ class Reader {
   bool ReadMessage(Message& message, int depth) {
     const Descriptor& type = *message.GetDescriptor();
     if (depth > kDeepest || !IsOrdinary(type)) return false;
+    const Reflection& reflection = *message.GetReflection();
     std::bitset<kMostFields> seen;
     return json_.TakeObject([&](const std::string& key) {
       const std::optional<const Field*> found = FindField(type, key);
@@ -219,15 +222,14 @@ class Reader {
       if (field == nullptr) return json_.SkipValue(kDeepest - depth);
       const auto index = static_cast<size_t>(field->index());
       const auto* const oneof = field->real_containing_oneof();
-      if (seen[index] || !IsOrdinary(*field) ||
-          (oneof != nullptr && message.GetReflection()->HasOneof(message, oneof))) {
+      if (seen[index] || !IsOrdinary(*field) || (oneof != nullptr && reflection.HasOneof(message, oneof))) {
         return false;
       }
       seen[index] = true;
       if (json_.TakeWord("null")) return field->message_type() == nullptr || !IsWellKnown(*field->message_type());
       if (field->is_map()) return ReadMap(message, *field, depth + 1);
-      if (!field->is_repeated()) return ReadValue(message, *field, depth);
-      return json_.TakeArray([&] { return ReadValue(message, *field, depth); });
+      if (!field->is_repeated()) return ReadValue(message, reflection, *field, depth);
+      return json_.TakeArray([&] { return ReadValue(message, reflection, *field, depth); });
     });
   }
 
@@ -238,13 +240,13 @@ class Reader {
     absl::flat_hash_set<std::string> keys;
     return json_.TakeObject([&](const std::string& key) {
       Message& entry = *message.GetReflection()->AddMessage(&message, &field);
-      entry.GetReflection()->SetString(&entry, &key_field, key);
-      return !key.empty() && keys.insert(key).second && ReadValue(entry, value_field, depth);
+      const Reflection& reflection = *entry.GetReflection();
+      reflection.SetString(&entry, &key_field, key);
+      return !key.empty() && keys.insert(key).second && ReadValue(entry, reflection, value_field, depth);
     });
   }
 
-  bool ReadValue(Message& message, const Field& field, int depth) {
-    const Reflection& reflection = *message.GetReflection();
+  bool ReadValue(Message& message, const Reflection& reflection, const Field& field, int depth) {
     const auto store = [&](auto value, auto set, auto add) {
       if (value) (reflection.*(field.is_repeated() ? add : set))(&message, &field, *value);
       return value.has_value();

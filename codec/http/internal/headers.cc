@@ -66,8 +66,9 @@ Status ReadHeaders(const Metadata& headers, Metadata& metadata, Transport transp
   constexpr size_t kLongestList = 256;
   const std::string_view hop_by_hop = headers.Find("connection").value_or("").substr(0, kLongestList);
   for (const auto [name, value] : headers) {
-    if (!BelongsToTransport(name) && ListHas(hop_by_hop, name)) continue;
-    Status status = BelongsToTransport(name) ? transport(name, value) : AddMetadata(name, value, metadata);
+    const bool is_transport = BelongsToTransport(name);
+    if (!is_transport && ListHas(hop_by_hop, name)) continue;
+    Status status = is_transport ? transport(name, value) : AddMetadata(name, value, metadata);
     if (!status.ok()) return HttpFault(400, std::string(status.message()));
   }
   return {};

@@ -30,6 +30,14 @@ size_t FindEndOfHead(std::string_view text, size_t from) {
   return kNowhere;
 }
 
+// `head` ends with a line feed.
+bool HasFoldedLine(std::string_view head) {
+  for (size_t at = head.find('\n') + 1; at < head.size(); at = head.find('\n', at) + 1) {
+    if (head[at] == ' ' || head[at] == '\t') return true;
+  }
+  return false;
+}
+
 Status HeadTooLarge(std::string_view head) {
   const bool in_first_line = head.substr(0, kMaxHttpHeadSize).find('\n') == kNowhere;
   return HttpFault(in_first_line ? 414 : 431,
@@ -89,9 +97,7 @@ class BeastReader final : public HttpReader, http::basic_parser<kIsRequest> {
 
   Status ParseHead(std::string_view text) {
     // Beast joins such a line to the one before, where a proxy in front may have seen a header.
-    if (kIsRequest && (text.find("\n ") != kNowhere || text.find("\n\t") != kNowhere)) {
-      return HttpFault(400, "a header is folded over several lines");
-    }
+    if (kIsRequest && HasFoldedLine(text)) return HttpFault(400, "a header is folded over several lines");
     beast::error_code error;
     Put(text, error);
     if (!fault_.ok()) return std::move(fault_);
@@ -144,8 +150,8 @@ class BeastReader final : public HttpReader, http::basic_parser<kIsRequest> {
 
   void on_request_impl(http::verb /*known*/, beast::string_view verb, beast::string_view target, int version,
                        beast::error_code& /*error*/) override {
-    head_.verb.assign(verb.data(), verb.size());
-    head_.target.assign(target.data(), target.size());
+    head_.verb.append(verb.data(), verb.size());
+    head_.target.append(target.data(), target.size());
     head_.is_http10 = version == 10;
   }
   void on_response_impl(int status, beast::string_view /*reason*/, int version, beast::error_code& /*error*/) override {
