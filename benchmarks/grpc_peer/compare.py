@@ -12,6 +12,7 @@ import argparse
 import json
 import os
 import re
+import resource
 import socket
 import statistics
 import subprocess
@@ -20,7 +21,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import partial
 from pathlib import Path
 
@@ -47,6 +48,20 @@ class Contender:
     server: Server
     # Loads the server, and gives the rate.
     load: Callable[[Server], float]
+
+
+@dataclass(frozen=True)
+class Round:
+    rate: float
+    server_nanoseconds: float  # Of CPU, for each call or message.
+    # The shares of their CPUs that they used. Whichever is near 1 is the limit.
+    server_busy: float
+    load_busy: float
+
+
+def load_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def free_port() -> int:
@@ -107,21 +122,24 @@ class Comparison:
         target = [f"--target={HOST}:{server.port}", f"--seconds={self.options.seconds}"]
         return float(output_of(self.options.programs / program, *target, *flags).split()[0])
 
+    def measure(self, contender: Contender) -> Round:
+        start, server_before, load_before = time.monotonic(), contender.server.cpu_seconds(), load_cpu_seconds()
+        rate = contender.load(contender.server)
+        elapsed = time.monotonic() - start
+        server, load = contender.server.cpu_seconds() - server_before, load_cpu_seconds() - load_before
+        return Round(rate, server * 1e9 / (rate * self.options.seconds), server / elapsed, load / elapsed)
+
     def report(self, title: str, unit: str, *contenders: Contender) -> None:
         """Ratios are to the first contender."""
-        rates: list[list[float]] = [[] for _ in contenders]
-        costs: list[list[float]] = [[] for _ in contenders]
-        for _ in range(self.options.rounds):
-            for contender, rate, cost in zip(contenders, rates, costs):
-                before = contender.server.cpu_seconds()
-                rate.append(contender.load(contender.server))
-                cost.append((contender.server.cpu_seconds() - before) / (rate[-1] * self.options.seconds))
-        print(f"\n{title:<34}{unit + '/s':>12}{'ratio':>8}{'server CPU each, ns':>22}")
-        for contender, rate, cost in zip(contenders, rates, costs):
-            middle = statistics.median(rate)
-            ratio = middle / statistics.median(rates[0])
-            nanoseconds = statistics.median(cost) * 1e9
-            print(f"  {contender.name:<32}{middle:>12,.0f}{ratio:>8.2f}{nanoseconds:>22,.0f}", flush=True)
+        turns = [[self.measure(contender) for contender in contenders] for _ in range(self.options.rounds)]
+        medians = [Round(*map(statistics.median, zip(*map(astuple, rounds)))) for rounds in zip(*turns)]
+        print(f"\n{title:<26}{unit + '/s':>12}   ratio   server CPU each, ns   server busy   load busy")
+        for contender, middle in zip(contenders, medians):
+            print(
+                f"  {contender.name:<24}{middle.rate:>12,.0f}{middle.rate / medians[0].rate:>8.2f}"
+                f"{middle.server_nanoseconds:>22,.0f}{middle.server_busy:>14.0%}{middle.load_busy:>12.0%}",
+                flush=True,
+            )
 
     def unary(self) -> None:
         for in_flight in (8, 1):
