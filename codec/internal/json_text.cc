@@ -94,7 +94,7 @@ bool AppendJsonString(std::string_view text, std::string& json) {
     } else if (IsEscaped(point)) {
       std::u16string units;
       Utf16::encode(point, std::back_inserter(units));
-      for (const uint16_t unit : units) fmt::format_to(std::back_inserter(json), "\\u{:04x}", unit);
+      for (const uint16_t unit : units) json += fmt::format("\\u{:04x}", unit);
     } else {
       Utf8::encode(point, std::back_inserter(json));
     }

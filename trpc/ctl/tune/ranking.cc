@@ -3,6 +3,8 @@
 #include <cmath>
 #include <utility>
 
+#include "trpc/ctl/tune/stable_sort.h"
+
 namespace trpc::ctl {
 namespace {
 
@@ -61,7 +63,7 @@ double Samples::median() const {
 void Rank(std::vector<Standing>& standings, Measure measure) {
   AssignTiers(standings);
   for (Standing& standing : standings) standing.ties = false;
-  std::ranges::stable_sort(standings, {}, [measure](const Standing& standing) {
+  StableSort(standings, [measure](const Standing& standing) {
     const double score = standing.score(measure).median();
     return std::pair(standing.tier, measure == Measure::kLatency ? score : -score);
   });

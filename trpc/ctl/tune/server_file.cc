@@ -11,6 +11,8 @@
 #include "trpc/config/config.h"
 #include "trpc/ctl/flags.h"
 
+#include "trpc/ctl/tune/stable_sort.h"
+
 namespace trpc::ctl {
 namespace {
 
@@ -108,8 +110,7 @@ Result<ServerFile> ServerFile::Read(const std::string& path, const std::string& 
     }
   }
   if (file.instances_.empty()) file.instances_.push_back({"fiber", ThreadModelConfig().instance_name, {}});
-  std::ranges::stable_sort(file.instances_, {},
-                           [](const Instance& each) { return std::pair(each.type != "fiber", each.type); });
+  StableSort(file.instances_, [](const Instance& each) { return std::pair(each.type != "fiber", each.type); });
 
   std::vector<std::string> names;
   for (const ConfigNode& entry : (*document)["server"]["service"].children()) names.emplace_back(entry["name"].text());

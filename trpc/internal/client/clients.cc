@@ -78,7 +78,7 @@ bool Clients::Add(Entry& entry) {
   const std::lock_guard lock(mutex_);
   if (closed_) return false;
   if (entries_.size() >= sweep_at_) {
-    const auto gone = std::ranges::stable_partition(entries_, [](const Entry& one) { return !one.cluster.expired(); });
+    const auto gone = std::ranges::partition(entries_, [](const Entry& one) { return !one.cluster.expired(); });
     std::ranges::move(gone, std::back_inserter(ended));
     entries_.erase(gone.begin(), gone.end());
     sweep_at_ = 2 * entries_.size();

@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <fmt/compile.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -101,8 +102,8 @@ void ShortenState(std::vector<std::string_view>& members) {
 
 void AddParent(const SpanContext& context, Metadata& metadata) {
   std::array<char, kParentSize> text{};
-  fmt::format_to(text.data(), "00-{:016x}{:016x}-{:016x}-{:02x}", context.trace_id.high, context.trace_id.low,
-                 context.span_id, context.flags);
+  fmt::format_to(text.data(), FMT_COMPILE("00-{:016x}{:016x}-{:016x}-{:02x}"), context.trace_id.high,
+                 context.trace_id.low, context.span_id, context.flags);
   metadata.Add(kTraceParent, {text.data(), text.size()});
 }
 
