@@ -8,6 +8,7 @@
 #include "test/support/program.h"
 #include "test/trpc/fleet/fixture.h"
 #include "trpc/config/describe.h"
+#include "trpc/naming/etcd.h"
 #include "trpc/naming/internal/etcd_api.h"
 
 namespace trpc::test {
@@ -129,8 +130,9 @@ Result<std::unique_ptr<App>> Register(const EtcdConfig& etcd, const std::string&
 
 // No test calls an endpoint but those of its own servers.
 struct Watcher {
-  explicit Watcher(const EtcdConfig& etcd)
-      : app(*App::Create(ConfigFor(etcd))),
+  explicit Watcher(const EtcdConfig& etcd) : Watcher(ConfigFor(etcd)) {}
+  explicit Watcher(Config config)
+      : app(*App::Create(std::move(config))),
         client(app->Connect<Greeter>({.target = "shop", .selector_name = "etcd", .timeout = kPatience})) {}
 
   Addresses listed() const {
@@ -180,6 +182,37 @@ TEST(EtcdTest, ClientsFollowServersAndKeepTheirLastGoodList) {
   EXPECT_EQ(watcher.listed(), Addresses{last});
   etcd.Control({"put", "/trpc/shop/by hand", R"({"op": 0, "addr": "unix:/c", "Metadata": null})"});
   EXPECT_TRUE(watcher.Sees({"unix:/c"}));
+}
+
+TEST(EtcdTest, HostNameIsLookedUpAgainAndKeepsItsLastAddresses) {
+  const Etcd etcd(1);
+  etcd.Put("shop.test:80");
+  etcd.Put("unix:/fixed");
+  std::atomic<const char*> answer = nullptr;
+  std::atomic<int> literals = 0;
+  const auto lookup = [&](std::string_view name) -> Result<std::vector<Address>> {
+    if (name != "shop.test:80") {
+      ++literals;
+      return Address::Resolve(name);
+    }
+    const char* const path = answer;
+    return path != nullptr ? Address::Resolve(path) : Status(StatusCode::kUnavailable, "no such name");
+  };
+  Config config = ConfigFor(etcd.config());
+  config.etcd.ttl = 1h;
+  config.domain_refresh_interval = 1ms;
+  config.plugins.AddResolver("etcd", std::make_shared<EtcdNaming>(lookup));
+  const Watcher watcher(std::move(config));
+  EXPECT_EQ(watcher.listed(), Addresses{"unix:/fixed"});
+  for (const char* path : {"unix:/first", "unix:/moved"}) {
+    answer = path;
+    EXPECT_TRUE(watcher.Sees({"unix:/fixed", path}));
+  }
+  answer = nullptr;
+  etcd.Put("shop.test:80");
+  etcd.Put("unix:/later");
+  EXPECT_TRUE(watcher.Sees({"unix:/fixed", "unix:/moved", "unix:/later"}));
+  EXPECT_EQ(literals, 2);
 }
 
 TEST(EtcdTest, LeaseIsRenewedAndReplacedWhenItOrAllDataIsLost) {

@@ -22,10 +22,12 @@ std::string WireOf(std::string_view protocol) { return Fold(protocol) == "trpc_o
 
 class FolderWatch final : public Subscription {
  public:
-  FolderWatch(std::shared_ptr<EtcdSession> session, ResolveRequest request)
+  FolderWatch(std::shared_ptr<EtcdSession> session, ResolveRequest request, DirectResolver::Lookup lookup)
       : session_(std::move(session)),
         folder_(session_->FolderOf(request.client.target)),
         protocol_(WireOf(request.client.protocol)),
+        lookup_(std::move(lookup)),
+        refresh_interval_(request.app.config().domain_refresh_interval),
         update_(std::move(request.update)),
         until_closed_{.cancellation = std::move(request.closed)} {}
 
@@ -37,6 +39,8 @@ class FolderWatch final : public Subscription {
     if (instances_.empty()) session_->logger().Warning("etcd has no instance under {} yet", folder_);
     thread_ = std::jthread([this] {
       session_->Repeat("watch " + folder_, until_closed_.cancellation, [this](auto works) {
+        // Names move while etcd is down too.
+        RefreshOneName();
         return session_->TryOnce(until_closed_, [&](const EtcdMember& member) { return Follow(member, works); });
       });
     });
@@ -45,7 +49,11 @@ class FolderWatch final : public Subscription {
 
  private:
   struct Instance {
-    std::vector<Endpoint> endpoints{};
+    EtcdEntry entry{};
+    // From the last lookup that succeeded.
+    std::vector<Address> addresses{};
+    bool failing = false;
+    TimePoint look_up_at = kNever;
     // Set if it was missing from the last reading of the whole list.
     TimePoint kept_until = kNever;
   };
@@ -70,8 +78,9 @@ class FolderWatch final : public Subscription {
     TimePoint probe_at = After(period);
     for (Buffer message;; message.Clear()) {
       Future<bool> read = stream.ReadAsync(message);
-      // A quiet watch looks the same as a member that has hung.
-      for (; HasPassed(probe_at) || !read.WaitUntil(probe_at); probe_at = After(period)) {
+      while (HasPassed(probe_at) || !(read.ready() || read.WaitUntil(std::min(probe_at, RefreshOneName())))) {
+        if (!HasPassed(probe_at)) continue;
+        // A quiet watch looks the same as a member that has hung.
         if (Status status = member.Probe(folder_, until_closed_); !status.ok()) {
           stream.Cancel();
           read.Wait();
@@ -79,6 +88,7 @@ class FolderWatch final : public Subscription {
         }
         works();
         Apply({});
+        probe_at = After(period);
       }
       if (!std::move(read).Get()) {
         return stream.status().ok() ? Status(StatusCode::kUnavailable, "the watch ended") : stream.status();
@@ -91,40 +101,74 @@ class FolderWatch final : public Subscription {
 
   void Apply(const std::vector<EtcdChange>& changes) {
     for (const EtcdChange& change : changes) {
-      instances_.erase(change.key);
-      if (change.deleted) continue;
-      Result<std::vector<Endpoint>> endpoints = EndpointsOf(change.value);
-      if (endpoints.ok()) {
-        instances_[change.key].endpoints = *std::move(endpoints);
-      } else {
-        session_->logger().Warning("ignoring {} in etcd: {}", Quote(change.key), endpoints.status().message());
+      if (change.deleted) {
+        instances_.erase(change.key);
+      } else if (Status status = Put(change); !status.ok()) {
+        instances_.erase(change.key);
+        session_->logger().Warning("ignoring {} in etcd: {}", Quote(change.key), status.message());
       }
     }
     const size_t dropped = std::erase_if(instances_, [](const auto& one) { return HasPassed(one.second.kept_until); });
-    if (changes.empty() && dropped == 0) return;
-    std::vector<Endpoint> all;
-    for (const auto& [key, instance] : instances_) std::ranges::copy(instance.endpoints, std::back_inserter(all));
-    update_(std::move(all));
+    if (!changes.empty() || dropped > 0) Publish();
   }
 
-  Result<std::vector<Endpoint>> EndpointsOf(std::string_view value) const {
-    const Result<EtcdEntry> entry = EtcdEntry::Parse(value);
+  Status Put(const EtcdChange& change) {
+    Result<EtcdEntry> entry = EtcdEntry::Parse(change.value);
     if (!entry.ok()) return entry.status();
     if (const std::string wire = WireOf(entry->protocol); !wire.empty() && wire != "auto" && wire != protocol_) {
       return Invalid(fmt::format("it speaks {}, and this client {}", Quote(entry->protocol), Quote(protocol_)));
     }
-    const Result<std::vector<Address>> addresses = Address::Resolve(entry->address);
-    if (!addresses.ok()) return addresses.status();
-    std::vector<Endpoint> endpoints;
-    for (const Address& address : *addresses) {
-      endpoints.push_back({address, entry->weight, address.family() == AF_UNIX ? "" : entry->address});
+    if (Status status = Address::CheckTarget(entry->address); !status.ok()) return status;
+    Instance& instance = instances_[change.key];
+    if (instance.entry.address != entry->address) {
+      instance = {.entry = *entry};
+      LookUp(instance);
     }
-    return endpoints;
+    instance.entry = *std::move(entry);
+    instance.kept_until = kNever;
+    return {};
+  }
+
+  // Whether its addresses have changed. If the lookup fails it keeps them.
+  bool LookUp(Instance& instance) const {
+    const std::string& name = instance.entry.address;
+    Result<std::vector<Address>> found = lookup_(name);
+    const bool is_literal = found.ok() && found->size() == 1 && found->front().ToString() == name;
+    instance.look_up_at = is_literal ? kNever : After(refresh_interval_);
+    if (!std::exchange(instance.failing, !found.ok()) && !found.ok()) {
+      session_->logger().Warning("{} in {} will be looked up again: {}", Quote(name), folder_,
+                                 found.status().message());
+    }
+    if (!found.ok() || found->empty() || *found == instance.addresses) return false;
+    instance.addresses = *std::move(found);
+    return true;
+  }
+
+  // Only one, since a lookup may take seconds and the watch waits meanwhile. Returns when the next is due.
+  TimePoint RefreshOneName() {
+    if (instances_.empty()) return kNever;
+    const auto first = [this]() -> Instance& {
+      return std::ranges::min_element(instances_, {}, [](const auto& one) { return one.second.look_up_at; })->second;
+    };
+    if (Instance& instance = first(); HasPassed(instance.look_up_at) && LookUp(instance)) Publish();
+    return first().look_up_at;
+  }
+
+  void Publish() const {
+    std::vector<Endpoint> all;
+    for (const auto& [key, instance] : instances_) {
+      for (const Address& address : instance.addresses) {
+        all.push_back({address, instance.entry.weight, address.family() == AF_UNIX ? "" : instance.entry.address});
+      }
+    }
+    update_(std::move(all));
   }
 
   const std::shared_ptr<EtcdSession> session_;
   const std::string folder_;
   const std::string protocol_;
+  const DirectResolver::Lookup lookup_;
+  const Duration refresh_interval_;
   const std::function<void(std::vector<Endpoint>)> update_;
   const CallOptions until_closed_;
   // The thread's, once it runs.
@@ -135,8 +179,9 @@ class FolderWatch final : public Subscription {
 
 }  // namespace
 
-Result<std::unique_ptr<Subscription>> WatchInEtcd(std::shared_ptr<EtcdSession> session, ResolveRequest request) {
-  auto watch = std::make_unique<FolderWatch>(std::move(session), std::move(request));
+Result<std::unique_ptr<Subscription>> WatchInEtcd(std::shared_ptr<EtcdSession> session, ResolveRequest request,
+                                                  DirectResolver::Lookup lookup) {
+  auto watch = std::make_unique<FolderWatch>(std::move(session), std::move(request), std::move(lookup));
   if (Status status = watch->Start(); !status.ok()) return status;
   return std::unique_ptr<Subscription>(std::move(watch));
 }
