@@ -6,6 +6,7 @@
 #include "test/trpc/fleet/fixture.h"
 #include "trpc/codec/trpc/internal/wire_status.h"
 #include "trpc/codec/wire_code.h"
+#include "trpc/raw_service.h"
 #include "trpc/runtime/sync/event.h"
 
 namespace trpc::test {
@@ -126,6 +127,50 @@ TEST_P(FleetTest, StreamsAreBalancedAndMoveOnFromAClosedPort) {
     EXPECT_TRUE(counts["to a"] > 0 && counts["to b"] > 0);
     EXPECT_GT(StateOf(closed.address()).failures, 0U);
     EXPECT_TRUE(Eventually([&] { return StateOf(*a->address()).in_flight == 0U; }));
+  }
+}
+
+TEST_P(FleetTest, StreamReinstatesItsEndpointWhileItIsStillOpen) {
+  const auto echo = [](const std::atomic<bool>& broken) {
+    auto service = std::make_shared<RawService>("echo");
+    service->OnAnyStream([&broken](ServerContext&, ServerStream<Buffer, Buffer>& stream) {
+      for (Buffer message; stream.Read(message) && !broken;) stream.Write(message);
+      return broken ? Status(StatusCode::kInternal, "broken") : Status();
+    });
+    return service;
+  };
+  for (const char* protocol : {"trpc", "grpc"}) {
+    for (const BackendHealth ailment : {BackendHealth::kFailing, BackendHealth::kUnreachable}) {
+      SCOPED_TRACE(testing::Message() << protocol << ' ' << static_cast<int>(ailment));
+      const std::atomic<bool> never = false;
+      std::atomic<bool> broken = true;
+      const TemporaryFolder folder;
+      const auto start = [&] { return StartServer(echo(broken), {.unix_path = folder / "ill"}); };
+      const Address address = *Address::FromUnixPath(folder / "ill");
+      const auto well = StartServer(echo(never));
+      auto ill = ailment == BackendHealth::kFailing ? start() : nullptr;
+      app_ = *App::Create(MakeConfig(GetParam(), /*workers=*/1));
+      const Stub stub = *app_->OpenStub({.target = well->address()->ToString() + "," + address.ToString(),
+                                         .load_balance = LoadBalance::kRoundRobin,
+                                         .protocol = protocol,
+                                         .timeout = kPatience});
+      // Only those that the ill one has answered are kept, and they never end.
+      std::deque<ClientStream<Buffer, Buffer>> open;
+      const auto comes_to = [&](BackendHealth health) {
+        return Eventually([&] {
+          const auto& stream = open.emplace_back(stub.Open("/a.B/Echo", CallShape::kBidiStream));
+          Buffer reply;
+          if (!stream.Write(Buffer("hi")) || !stream.Read(reply) || StateOf(address).in_flight < open.size())
+            open.pop_back();
+          return StateOf(address).health == health;
+        });
+      };
+      ASSERT_TRUE(comes_to(ailment));
+      broken = false;
+      if (ill == nullptr) ill = start();
+      EXPECT_TRUE(comes_to(BackendHealth::kHealthy));
+      EXPECT_FALSE(open.empty());
+    }
   }
 }
 

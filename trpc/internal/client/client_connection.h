@@ -71,6 +71,7 @@ class ClientConnection final : IoHandler, StreamOwner {
   Status EncodeStream(ClientCall& call);
   // Takes a frame for a stream.
   void Deliver(Frame& frame);
+  void NoteProgress(const Frame& frame);
   void OnStreamOver(uint32_t id, Status status) override;
   // Lets the codec answer what it has just decoded from `received` bytes.
   Status Answer(size_t received);
@@ -110,6 +111,7 @@ class ClientConnection final : IoHandler, StreamOwner {
   bool leased_ = false;      // It is pooled, and has been given a call.
   bool gave_up_ = false;     // That call was sent, and ended without its reply.
   bool was_paused_ = false;  // The codec left input that it could not use yet.
+  bool probing_ = false;     // One of its streams may be the probe of an ejected backend.
   uint32_t last_id_ = 0;
   uint32_t id_at_connect_ = 0;
   Transport transport_;
@@ -124,7 +126,7 @@ class ClientConnection final : IoHandler, StreamOwner {
   TimePoint active_;  // When it last had work, or began to connect.
   TimePoint head_due_ = kNever;
   TimePoint heartbeat_due_ = kNever;  // Never just after input.
-  size_t unsent_answers_ = 0;  // Of the output, roughly what the codec has said by itself.
+  size_t unsent_answers_ = 0;         // Of the output, roughly what the codec has said by itself.
 
   SpinLock cancelled_lock_;
   CallList<&ClientCall::cancelled_hook> cancelled_;

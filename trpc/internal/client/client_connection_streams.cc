@@ -4,6 +4,7 @@
 
 #include "trpc/internal/client/client_connection.h"
 #include "trpc/internal/client/cluster.h"
+#include "trpc/internal/client/place.h"
 #include "trpc/runtime/internal/group.h"
 
 namespace trpc::internal {
@@ -17,6 +18,7 @@ Status ClientConnection::EncodeStream(ClientCall& call) {
   if (call.deadline_hook.is_linked()) by_deadline_.erase(by_deadline_.iterator_to(call));
   if (streams_ == nullptr) streams_ = std::make_unique<StreamTable>(transport_, static_cast<StreamOwner&>(*this));
   streams_->Add(stream, call.frame);
+  probing_ |= call.backend != nullptr;
   return {};
 }
 
@@ -27,7 +29,18 @@ void ClientConnection::Deliver(Frame& frame) {
     frame.kind = Frame::Kind::kClose;
     if (frame.status.ok()) frame.status = {StatusCode::kInternal, "the server answered a stream as a unary call"};
   }
+  if (probing_) [[unlikely]] {
+    NoteProgress(frame);
+  }
   streams_->Deliver(frame);
+}
+
+void ClientConnection::NoteProgress(const Frame& frame) {
+  using enum Frame::Kind;
+  if (!frame.status.ok() || (frame.kind != kOpen && frame.kind != kWindow && frame.kind != kData)) return;
+  const auto found = sent_.find(frame.id);
+  if (found == sent_.end() || found->second->stream == nullptr || found->second->backend == nullptr) return;
+  probing_ = backend_.place().NoteProgress(*found->second, frame.kind == kData);
 }
 
 void ClientConnection::OnStreamOver(uint32_t id, Status status) {

@@ -137,6 +137,17 @@ void Place::Finish(ClientCall& call) {
   Uncount(*std::exchange(call.backend, nullptr));
 }
 
+bool Place::NoteProgress(const ClientCall& call, bool has_message) {
+  const std::lock_guard lock(lock_);
+  Backend& backend = *call.backend;
+  if (backend.removed || backend.health.healthy()) return false;
+  // A server whose handlers all fail still accepts their streams.
+  if (has_message || backend.health.state() == BackendHealth::kUnreachable) {
+    balancer_.Record(backend, Outcome::kSent, call.started, Clock::now());
+  }
+  return !backend.health.healthy();
+}
+
 void Place::Hold() {
   const std::lock_guard lock(lock_);
   ++count_;

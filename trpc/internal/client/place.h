@@ -45,6 +45,9 @@ class alignas(64) Place {
   bool Retry(ClientCall& call, Backend& backend, Status& failure, bool replied);
   // For a call that ends while it is counted.
   void Finish(ClientCall& call);
+  // For a counted stream that has been accepted or has had a message, and may be a probe that lasts for days. Returns
+  // whether its backend is still ejected.
+  bool NoteProgress(const ClientCall& call, bool has_message);
   // Counts something else that may yet route a call. The first needs a counted call.
   void Hold();
   void Release();
