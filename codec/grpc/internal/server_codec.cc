@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 #include <utility>
+#include <vector>
 
 #include "trpc/codec/grpc/internal/headers.h"
 #include "trpc/codec/internal/header_text.h"
@@ -176,7 +178,7 @@ bool ServerCodec::Next(Stream& stream, Frame& frame) {
     return true;
   }
   if (!request.unary && TakeSendWindow(request, frame)) return true;
-  Result<bool> has_message = HasMessage(request);
+  Result<bool> has_message = request.status.ok() ? HasMessage(request) : Result<bool>(request.status);
   if (has_message.ok() && *has_message) {
     TakeMessage(request, frame);
     frame.kind = request.unary ? Frame::Kind::kUnary : Frame::Kind::kData;
@@ -325,6 +327,26 @@ void ServerCodec::Abort(Request& request, const Status& status) {
     Reset(request, NGHTTP2_ENHANCE_YOUR_CALM);
   } else {
     Reset(request, status.code() == StatusCode::kInternal ? NGHTTP2_INTERNAL_ERROR : NGHTTP2_CANCEL);
+  }
+}
+
+void ServerCodec::ShedInput(size_t size, const Status& cause) {
+  std::vector<Request*> holders;
+  for (const auto& [id, stream] : streams()) {
+    if (!stream->inbox.empty()) holders.push_back(static_cast<Request*>(stream.get()));
+  }
+  // Those that would free little go last. Before them go the calls that have not run, and the oldest are left to
+  // finish.
+  std::ranges::sort(holders, {}, [](const Request* request) {
+    constexpr size_t kLittle = 16 << 10;
+    return std::tuple(request->inbox.size() < kLittle, request->announced, -request->http_id);
+  });
+  for (Request* request : holders) {
+    if (state_.held_input <= size) break;
+    request->status = request->announced ? cause : Status(cause).WithNotRun();
+    DropInbox(*request);
+    MarkReady(*request);
+    FreeIfOver(*request);
   }
 }
 

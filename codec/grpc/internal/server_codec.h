@@ -5,16 +5,18 @@
 #include <string_view>
 
 #include "trpc/codec/grpc/internal/session.h"
+#include "trpc/codec/internal/interleaving.h"
 
 namespace trpc::internal::grpc {
 
-class ServerCodec final : public Session {
+class ServerCodec final : public Session, public Interleaving {
  public:
   explicit ServerCodec(const CodecOptions& options);
 
   Status Encode(Frame& frame, Buffer& output) override;
   void EncodeTimeout(Buffer& output) override;
   void Drain() override;
+  void ShedInput(size_t size, const Status& cause) override;
 
  private:
   struct Request;

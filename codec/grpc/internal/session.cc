@@ -366,6 +366,10 @@ void Session::MarkReady(Stream& stream) {
 
 void Session::Finish(Stream& stream) {
   stream.done = true;
+  DropInbox(stream);
+}
+
+void Session::DropInbox(Stream& stream) {
   inbox_bytes_ -= stream.inbox.size();
   stream.inbox.Clear();
   LeaveBudget(stream);

@@ -107,7 +107,9 @@ class Session : public Codec {
   void StartWindow(Stream& stream) const;
   // Null if there is none.
   Stream* Lookup(uint32_t id);
+  const auto& streams() const { return streams_; }
   void MarkReady(Stream& stream);
+  void DropInbox(Stream& stream);
   // Both make it done.
   void Finish(Stream& stream);
   void Reset(Stream& stream, uint32_t error_code);

@@ -149,6 +149,66 @@ TEST(GrpcServer, LargeMessagesTakeTurnsPast32MiB) {
   EXPECT_TRUE(peer.ReadUntil([&] { return peer.streams[7].window > kSize; }));
 }
 
+TEST(GrpcServer, HalfSentMessagesPastTheBudgetAreRefusedAndTheOldestFinish) {
+  constexpr size_t kBudget = 1 << 20;
+  constexpr size_t kLargest = 256 << 10;
+  constexpr uint32_t kCalls = 100;
+  const std::string message = Message(Body(std::string(3 * kLargestFrame, 'x')));
+  for (const std::string_view path : {kSayHello, Shapes::kCount}) {
+    SCOPED_TRACE(path);
+    Config config = MakeConfig(ModelKind::kMerge, {.max_packet_size = kLargest});
+    config.server.memory_budget = kBudget;
+    // The replies are short, since this peer grants no window.
+    const auto brief = Handle([](auto&, const HelloRequest& request, HelloReply& reply) {
+      reply.set_msg(request.msg().substr(0, 2));
+      return Status();
+    });
+    const auto server = StartApp(std::move(config), path == kSayHello ? brief : std::make_shared<Shapes>());
+    Peer peer(*server->address());
+    for (uint32_t id = 1; id < 2 * kCalls; id += 2) peer.Send(HeaderFrames(id, RequestBlock(path)));
+    ASSERT_TRUE(peer.Sync());
+    for (uint32_t id = 1; id < 2 * kCalls; id += 2) {
+      for (const size_t part : {0, 1, 2}) peer.Send(Data(id, message.substr(part * kLargestFrame, kLargestFrame)));
+      ASSERT_TRUE(peer.Sync());
+    }
+    ASSERT_TRUE(peer.Sync());
+    size_t finished = 0;
+    for (uint32_t id = 1; id < 2 * kCalls; id += 2) {
+      if (!peer.streams[id].ended) peer.Send(Data(id, message.substr(3 * kLargestFrame), kEndStream));
+      auto& headers = peer.Await(id).headers;
+      if (headers["grpc-status"] == "0") {
+        ++finished;
+        continue;
+      }
+      ASSERT_EQ(headers["grpc-status"], "8");
+      EXPECT_THAT(headers["grpc-message"], HasSubstr("short of memory"));
+      EXPECT_EQ(headers.contains("trpc-not-run"), path == kSayHello);
+    }
+    EXPECT_EQ(peer.streams[1].headers["grpc-status"], "0");
+    EXPECT_LE(finished * message.size(), kBudget + 2 * kLargest);
+    EXPECT_TRUE(Echoes(peer, 2 * kCalls + 1));
+  }
+}
+
+TEST(GrpcServer, ParallelUploadsOnManyConnectionsAllFinishByRetryingUnderASmallBudget) {
+  Config config = MakeConfig(ModelKind::kMerge, {.max_packet_size = 1 << 20});
+  config.server.memory_budget = 1 << 20;
+  const auto server = StartApp(std::move(config), Handle([](auto&, auto&, auto&) { return Status(); }));
+  const auto caller = *App::Create(MakeConfig(ModelKind::kMerge));
+  const HelloRequest request = Hello(std::string(600'000, 'x'));
+  std::vector<std::jthread> uploaders;
+  for (int connection = 0; connection < 6; ++connection) {
+    const auto client = ConnectTo<Greeter>(*caller, *server->address(), {.protocol = "grpc", .timeout = kPatience});
+    for (int upload = 0; upload < 6; ++upload) {
+      uploaders.emplace_back([client, &request] {
+        Status status;
+        EXPECT_TRUE(Eventually([&] { return !(status = client.SayHello(request).status()).not_run(); }));
+        EXPECT_TRUE(IsOk(status));
+      });
+    }
+  }
+}
+
 TEST(GrpcServer, ServesAPeerWithNoHeaderTable) {
   const GrpcPair pair(Echo());
   Peer peer(pair.address(), Setting(NGHTTP2_SETTINGS_HEADER_TABLE_SIZE, 0));

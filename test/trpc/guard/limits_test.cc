@@ -231,6 +231,37 @@ TEST(MemoryBudgetTest, HalfReadFramesThatFillItAllFinishWithinABound) {
   EXPECT_TRUE(senders.empty());
 }
 
+TEST(MemoryBudgetTest, InterleavedMessagesThatNeverAllFinishStayWithinABoundAndTakeTurns) {
+  MemoryBudget budget(16 * kMiB);
+  struct Sender {
+    explicit Sender(MemoryBudget& budget) : account(budget) {}
+    MemoryAccount account;
+    size_t held = 0;
+    size_t sent = 0;
+  };
+  std::list<Sender> senders;
+  for (int i = 0; i < 20; ++i) senders.emplace_back(budget);
+  for (int round = 0; round < 2000; ++round) {
+    for (auto& [account, held, sent] : senders) {
+      const auto settle = [&, &account = account, &held = held] {
+        account.Settle({.input = held, .interleaved = held, .largest_message = 2 * kMiB, .readable = true},
+                       kStart + round * 10ms);
+        const size_t dropped = held - std::min(held, account.most_interleaved());
+        account.NoteDropped(dropped);
+        held -= dropped;
+      };
+      settle();
+      if (!account.may_receive()) continue;
+      // Now and then it finishes a small message, which frees next to nothing.
+      held = round % 4 == 3 ? held - 10 : held + (64 << 10);
+      sent += 64 << 10;
+      settle();
+      ASSERT_LT(budget.used(), (16 + 4 * 2 + 1) * kMiB);
+    }
+  }
+  EXPECT_GT(std::ranges::count_if(senders, [](const Sender& sender) { return sender.sent > 4 * kMiB; }), 4);
+}
+
 TEST(MemoryBudgetTest, StreamsThatHaveSpentItMayStillFinishAFrame) {
   MemoryBudget budget(kMiB);
   MemoryAccount account(budget);

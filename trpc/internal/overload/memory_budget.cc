@@ -14,6 +14,9 @@ constexpr uint32_t kMostOverdrafts = 4;
 constexpr size_t kProgress = size_t{64} << 10;
 constexpr Duration kLongestStall = 2s;
 constexpr Duration kShortestStall = 250ms;
+// While others wait, a connection whose messages keep overlapping has this long to overdraw, and then stands back.
+constexpr Duration kLongestTurn = 2s;
+constexpr Duration kRestAfterTurn = 250ms;
 
 size_t Distance(size_t left, size_t right) { return std::max(left, right) - std::min(left, right); }
 
@@ -51,8 +54,9 @@ void MemoryAccount::Settle(const Holdings& holdings, TimePoint now) {
   const size_t held = holdings.input + holdings.calls + holdings.output;
   // With nothing else to wait for, only more input can free its input.
   const bool needs_input = held >= share_ && !holdings.undecoded && held - holdings.input < kAllowance;
-  if (!needs_input || holdings.input < last_.input) ReturnOverdraft();
-  may_receive_ = held < share_ || overdrawn_ || (needs_input && holdings.readable && TakeOverdraft(holdings));
+  most_interleaved_ = SIZE_MAX;
+  if (overdrawn_) ReviewOverdraft(holdings, needs_input, now);
+  may_receive_ = held < share_ || (needs_input && (overdrawn_ || (holdings.readable && TakeOverdraft(holdings, now))));
   SetPaused(!may_receive_ && (holdings.readable || holdings.undecoded), holdings.input);
 
   // Nothing announces that others have freed memory. The more that look for it, the less often each does.
@@ -73,7 +77,8 @@ void MemoryAccount::SetPaused(bool paused, size_t input) {
   if (input != paused_input_) budget_.paused_input_ += input - std::exchange(paused_input_, input);
 }
 
-bool MemoryAccount::TakeOverdraft(const Holdings& holdings) {
+bool MemoryAccount::TakeOverdraft(const Holdings& holdings, TimePoint now) {
+  if (now < may_overdraw_at_) return false;
   // With the budget spent, it is better to wait for what will be freed anyway, unless that is little, or may
   // itself be waiting for this input.
   const bool is_awaited = holdings.interactive + holdings.windowed_output > 0;
@@ -82,7 +87,25 @@ bool MemoryAccount::TakeOverdraft(const Holdings& holdings) {
   for (uint32_t taken = budget_.overdrafts_; taken < kMostOverdrafts && !overdrawn_;) {
     overdrawn_ = budget_.overdrafts_.compare_exchange_weak(taken, taken + 1);
   }
+  interleaved_before_overdraft_ = holdings.interleaved;
+  overdrawn_at_ = now;
   return overdrawn_;
+}
+
+void MemoryAccount::ReviewOverdraft(const Holdings& holdings, bool needs_input, TimePoint now) {
+  const size_t its_own = std::max(share_, interleaved_before_overdraft_);
+  const bool served = !needs_input || holdings.input < last_.input;
+  const bool others_wait = budget_.paused_ > (paused_ ? 1U : 0U);
+  if (served && holdings.interleaved <= its_own) {
+    ReturnOverdraft();
+  } else if (served && others_wait && now - overdrawn_at_ >= kLongestTurn) {
+    most_interleaved_ = its_own;
+    may_overdraw_at_ = now + kRestAfterTurn;
+    ReturnOverdraft();
+  } else {
+    // If it could hand on the overdraft and keep the input, any number of connections could do so in turn.
+    most_interleaved_ = its_own + holdings.largest_message;
+  }
 }
 
 void MemoryAccount::ReturnOverdraft() {

@@ -7,6 +7,8 @@
 // that from starving anyone or deadlocking:
 // - The first kAllowance bytes of each connection are always its own, and are not counted.
 // - A few connections at a time may overdraw, to finish a frame that is larger than their share.
+//   Where messages interleave, what a connection has half received is cut back so that it stays within one frame of
+//   where its overdraft began, and it keeps the overdraft until it is back there.
 // - While memory is wanted, a connection that holds some and is waiting for its peer has little time to make progress.
 //
 // Streams, and output that waits for a window, may need more input before they free anything, so they never pause a
@@ -70,6 +72,9 @@ class MemoryAccount : public Pooled {
     size_t windowed_output = 0;
     // Unread messages of streams, and calls that may be waiting for more input.
     size_t interactive = 0;
+    // The part of `input` that belongs to messages which arrive side by side, and the size that one may have.
+    size_t interleaved = 0;
+    size_t largest_message = 0;
     // Whether the socket has more, and whether `input` may hold whole frames.
     bool readable = false;
     bool undecoded = false;
@@ -88,6 +93,9 @@ class MemoryAccount : public Pooled {
   bool may_receive() const { return may_receive_; }
   bool takes_calls() const { return takes_calls_; }
   bool streams_must_shrink() const { return streams_must_shrink_; }
+  // The interleaved input that it may keep. It must drop the rest, and say how much that was.
+  size_t most_interleaved() const { return most_interleaved_; }
+  void NoteDropped(size_t bytes) { last_.input -= bytes; }
   // Whether it must close, because its peer keeps memory from others.
   bool evicted() const { return evicted_; }
   // When to settle again if nothing happens before, or kNever.
@@ -96,7 +104,8 @@ class MemoryAccount : public Pooled {
  private:
   void Charge(size_t bytes);
   void SetPaused(bool paused, size_t input);
-  bool TakeOverdraft(const Holdings& holdings);
+  bool TakeOverdraft(const Holdings& holdings, TimePoint now);
+  void ReviewOverdraft(const Holdings& holdings, bool needs_input, TimePoint now);
   void ReturnOverdraft();
   void WatchPeer(const Holdings& holdings, TimePoint now);
 
@@ -104,6 +113,10 @@ class MemoryAccount : public Pooled {
   size_t charged_ = 0;
   size_t share_ = MemoryBudget::kAllowance;
   size_t paused_input_ = 0;
+  size_t most_interleaved_ = SIZE_MAX;
+  size_t interleaved_before_overdraft_ = 0;
+  TimePoint overdrawn_at_;
+  TimePoint may_overdraw_at_;
   bool paused_ = false;
   bool overdrawn_ = false;
   bool may_receive_ = true;

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <memory>
 
+#include "trpc/codec/internal/interleaving.h"
+#include "trpc/codec/wire_code.h"
 #include "trpc/internal/server/server.h"
 #include "trpc/internal/server/server_connection.h"
 
@@ -28,11 +30,22 @@ Status ServerConnection::SettleMemory() {
     account_.reset();
   } else {
     if (account_ == nullptr) account_ = std::make_unique<MemoryAccount>(budget);
+    auto* const interleaving = codec.held_input > 0 ? dynamic_cast<Interleaving*>(codec_.get()) : nullptr;
+    if (interleaving != nullptr) holdings.interleaved = codec.held_input;
+    holdings.largest_message = server_.config().max_packet_size;
     const TimePoint now = CoarseNow();
     account_->Settle(holdings, now);
     if (account_->evicted()) {
       server_.Complain(peer_, "it has stalled, and holds memory that others are waiting for (memory_budget)");
       return {StatusCode::kResourceExhausted, "it holds memory that others are waiting for"};
+    }
+    if (interleaving != nullptr && holdings.interleaved > account_->most_interleaved()) {
+      interleaving->ShedInput(
+          account_->most_interleaved(),
+          Status(StatusCode::kResourceExhausted, "the server is short of memory for messages that arrive side by side")
+              .WithWireCode(wire_code::kServerOverload));
+      account_->NoteDropped(holdings.interleaved - codec.held_input);
+      Notify();
     }
     // The coarse clock may be a tick behind, and the alarm must not be in the past.
     if (account_->due() != kNever) transport_.AlarmBy(After(account_->due() - now));
