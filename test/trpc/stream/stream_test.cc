@@ -10,6 +10,7 @@
 
 #include "examples/proxy/stream_proxy.h"
 #include "test/trpc/stream/fixture.h"
+#include "trpc/codec/wire_code.h"
 #include "trpc/raw_service.h"
 #include "trpc/runtime/spawn.h"
 #include "trpc/runtime/sync/event.h"
@@ -318,6 +319,46 @@ TEST_P(StreamTest, StreamsPastTheLimitWaitOrAreRefusedAsNotRun) {
   EXPECT_EQ(Exchange(pair.client.Echo(), "4"), "4");
 }
 
+TEST_P(StreamTest, ServerStreamTakesItsTurnOnlyOnceItHasItsRequest) {
+  for (const ServiceConfig& entry : {ServiceConfig{.dispatch = Dispatch::kService},
+                                     {.dispatch = Dispatch::kConnection},
+                                     {.dispatch_pool_size = 1}}) {
+    Event started;
+    Event release;
+    const StreamPair pair =
+        Start({.download =
+                   [&](ServerContext&, const HelloRequest& request, const StreamWriter<HelloReply>& replies) {
+                     started.Set();
+                     release.Wait();
+                     replies.Write(Reply(request.msg()));
+                     return Status();
+                   }},
+              entry);
+    const auto silent = pair.stub.Open(kDownload, CallShape::kServerStream);
+    const auto late = pair.stub.Open(kDownload, CallShape::kServerStream);
+    EXPECT_EQ(Text(pair.client.Upload({.timeout = kPatience}).Finish()), "0");
+
+    EXPECT_TRUE(late.Write(Buffer(Body("late"))));
+    started.Wait();
+    const auto behind = pair.client.Upload();
+    Future<Result<HelloReply>> reply = behind.FinishAsync();
+    EXPECT_FALSE(reply.WaitFor(20ms));
+    release.Set();
+    Buffer bytes;
+    EXPECT_TRUE(late.Read(bytes) && bytes == Body("late"));
+    EXPECT_EQ(Text(std::move(reply).Get()), "0");
+  }
+}
+
+TEST_P(StreamTest, IdleStreamBlocksNoOtherCallUnderTheDefaultDispatch) {
+  const auto app = StartApp(MakeConfig(model()), std::make_shared<StreamService>());
+  const auto client = ConnectTo<Streamer>(*app, *app->address(), {.protocol = protocol(), .timeout = kPatience});
+  const auto idle = client.Echo();
+  ASSERT_EQ(Exchange(idle, "first"), "first");
+  EXPECT_EQ(Text(client.Upload({.timeout = kPatience}).Finish()), "0");
+  EXPECT_EQ(Exchange(idle, "second"), "second");
+}
+
 TEST_P(StreamTest, HandleThatOutlivesItsHandlerIsHarmless) {
   std::optional<EchoStream> kept;
   Outcome ended;
@@ -408,6 +449,22 @@ TEST_P(StreamProtocolTest, ServerStreamNeedsItsRequestAndClientStreamOneReply) {
   const auto twice = pair.stub.OpenWriter<HelloRequest, HelloReply>(kEchoStream);
   EXPECT_TRUE(twice.Write(Hello("a")) && twice.Write(Hello("b")));
   EXPECT_TRUE(Is(twice.Finish().status(), kInternal, "2 replies"));
+}
+
+TEST_P(StreamProtocolTest, ServerStreamWaitsForItsRequestUntilIdleTimeAndThatIsNotQueueing) {
+  const StreamPair impatient = Start({}, {.idle_time = 300ms});
+  Buffer none;
+  const auto silent = impatient.stub.Open(kDownload, CallShape::kServerStream);
+  EXPECT_FALSE(silent.Read(none, {.timeout = kPatience}));
+  EXPECT_TRUE(Is(silent.status(), kDeadlineExceeded, "no message came"));
+  EXPECT_EQ(silent.status().wire_code(), wire_code::kStreamReadTimeout) << "the server's, not the client's";
+
+  const StreamPair pair = Start({.download = [](auto&, auto&, auto) { return Status(); }},
+                                {.queue_timeout = 400ms, .dispatch = Dispatch::kService});
+  const auto slow = pair.stub.Open(kDownload, CallShape::kServerStream);
+  SleepFor(500ms);
+  EXPECT_TRUE(slow.Write(Buffer(Body("late"))));
+  EXPECT_TRUE(IsOk(slow.Finish()));
 }
 
 TEST_P(StreamProtocolTest, StreamHoldsItsTurnInAnOrderedServiceAndIsStillFed) {

@@ -10,9 +10,9 @@ using Stage = ServerCall::Stage;
 
 // An address as a key: a service's own, or one that no other running call has.
 uint64_t SharedKey(const ServerCall& call) {
-  const Served& served = *call.route().served;
-  return served.dispatch == Dispatch::kService ? reinterpret_cast<uintptr_t>(&served)
-                                               : reinterpret_cast<uintptr_t>(&call);
+  const Route& route = call.route();
+  return route.dispatch == Dispatch::kService ? reinterpret_cast<uintptr_t>(route.served)
+                                              : reinterpret_cast<uintptr_t>(&call);
 }
 
 }  // namespace
@@ -26,7 +26,7 @@ Dispatcher::Dispatcher(const ServiceConfig& config, Runtime& runtime)
 
 bool Dispatcher::Submit(ServerCall& call, uint64_t connection_id, Queues& queues, Executor& handlers,
                         RoomWaiter& waiter) {
-  const Dispatch dispatch = call.route().served->dispatch;
+  const Dispatch dispatch = call.route().dispatch;
   if (dispatch == Dispatch::kConnection) {
     if (!queues.handlers) queues.handlers.emplace(handlers_);
     call.Place(Stage::kJob, ExecutorFor(connection_id, handlers));
@@ -42,7 +42,7 @@ bool Dispatcher::Submit(ServerCall& call, uint64_t connection_id, Queues& queues
 }
 
 void Dispatcher::CancelWait(ServerCall& call, Queues& queues, RoomWaiter& waiter) {
-  const Dispatch dispatch = call.route().served->dispatch;
+  const Dispatch dispatch = call.route().dispatch;
   if (dispatch == Dispatch::kConnection) {
     queues.handlers->CancelWait(waiter);
   } else if (dispatch == Dispatch::kKey) {

@@ -24,7 +24,8 @@ Status Router::Add(Served served) {
     } else if (Status status = http_routes.AddRoute(method.path, method.shape); !status.ok()) {
       return status;
     }
-    const Route route{method, owned.get(), owned->sheds ? std::make_shared<Shedder>() : nullptr};
+    const Dispatch dispatch = method.shape == CallShape::kUnary ? owned->dispatch : owned->stream_dispatch;
+    const Route route{method, owned.get(), dispatch, owned->sheds ? std::make_shared<Shedder>() : nullptr};
     if (!routes.try_emplace(method.path, route).second) {
       return {StatusCode::kAlreadyExists, fmt::format("the method \"{}\" has two handlers", method.path)};
     }

@@ -30,11 +30,13 @@ struct Served {
   // Null if there are none.
   std::shared_ptr<const FilterChain<IncomingCall>> filters{};
   bool sheds = false;
+  Dispatch stream_dispatch = Dispatch::kConcurrent;
 };
 
 struct Route {
   Method method;
   const Served* served = nullptr;
+  Dispatch dispatch = Dispatch::kConcurrent;
   // Null unless the entry has `adaptive_limit`.
   std::shared_ptr<Shedder> shedder{};
   // Null unless calls are measured.

@@ -50,8 +50,16 @@ Status Server::Add(std::shared_ptr<Service> service, ServeOptions options,
   if (config_.dispatch_pin_keys && !runtime_.has_named_threads()) {
     return {StatusCode::kInvalidArgument, "dispatch_pin_keys needs the separate or merge thread model"};
   }
+  // A stream lasts as long as its peer likes, so it keeps a whole service's turn only where the entry asks for that.
+  const bool frees_streams = config_.dispatch == Dispatch::kAuto && dispatch == Dispatch::kService;
+  const auto streams = [](const Method& method) { return method.shape != CallShape::kUnary; };
+  if (frees_streams && std::ranges::any_of(service->service_methods(), streams)) {
+    logger().Info(R"(the streams of {} run beside its other calls; "dispatch: service" makes them take turns too)",
+                  service->service_name());
+  }
   has_hooks_ |= options.on_open || options.on_close;
-  return router_.Add({std::move(service), std::move(options), dispatch, std::move(filters), config_.adaptive_limit});
+  return router_.Add({std::move(service), std::move(options), dispatch, std::move(filters), config_.adaptive_limit,
+                      frees_streams ? Dispatch::kConcurrent : dispatch});
 }
 
 void Server::AddStandard(std::shared_ptr<Service> service, std::shared_ptr<const FilterChain<IncomingCall>> filters) {

@@ -51,7 +51,7 @@ void ServerCall::ReadyReply(Status status) {
 
 bool ServerCall::holds_others() const {
   return stage_ == Stage::kJob &&
-         (route_->served->dispatch != Dispatch::kConnection || connection_->server().config().dispatch_pool_size > 0);
+         (route_->dispatch != Dispatch::kConnection || connection_->server().config().dispatch_pool_size > 0);
 }
 
 void ServerCall::Run() noexcept {
@@ -75,6 +75,10 @@ void ServerCall::Run() noexcept {
   if (status.ok()) status = Parse();
   if (!status.ok()) {
     stream_ != nullptr ? EndStream(std::move(status)) : End(std::move(status));
+    return;
+  }
+  if (stage_ == Stage::kAwaitingRequest) [[unlikely]] {
+    AskForTurn();
     return;
   }
   stage_ == Stage::kFindingKey ? FindKey() : Invoke();
@@ -192,7 +196,7 @@ void ServerCall::End(Status status) {
     if (inflated_ != 0) connection_->RemoveInflated(std::exchange(inflated_, 0));
   }
   ReadyReply(std::move(status));
-  if (stage_ == Stage::kTask) {
+  if (stage_ <= Stage::kTask) {
     Worker::Current()->LeaveUserCode();
     connection_->Reply(*this);
     return;

@@ -27,6 +27,8 @@ struct Outgoing {
     kHeldCall,
     // A compressed call that did not start, because the connection's others have inflated to too much.
     kCompressedCall,
+    // A server stream whose request has come, to be given to the dispatcher.
+    kReadyStream,
     kPush,
   };
 
@@ -59,8 +61,8 @@ class ServerCall final : public ServerContext, public Task, public KeyedQueue::J
   // Addresses reply() to the request. An error replaces its body and attachment.
   void ReadyReply(Status status);
 
-  // Where it runs, and as what.
-  enum class Stage : uint8_t { kTask, kFindingKey, kJob };
+  // Where it runs, and as what. The first two are plain tasks, which hold no turn.
+  enum class Stage : uint8_t { kAwaitingRequest, kTask, kFindingKey, kJob };
   void Place(Stage stage, Executor& executor) {
     stage_ = stage;
     executor_ = &executor;
@@ -104,6 +106,7 @@ class ServerCall final : public ServerContext, public Task, public KeyedQueue::J
   void Answer(Status status);
   void End(Status status);
   Status ReadOnlyRequest();
+  void AskForTurn();
   void EndStream(Status status);
   Status Expired() const;
   // From a catch block.

@@ -10,6 +10,7 @@
 #include "trpc/internal/server/server_call.h"
 #include "trpc/internal/server/server_connection.h"
 #include "trpc/internal/stream/stream.h"
+#include "trpc/runtime/internal/worker.h"
 
 namespace trpc::internal {
 
@@ -24,16 +25,19 @@ void ServerCall::TimeStream() {
 void ServerCall::OpenStream(bool compresses_each_message, bool client_awaits_open) {
   const ServiceConfig& config = connection_->server().config();
   TimeStream();
-  stream_ = std::allocate_shared<Stream>(PoolAllocator<Stream>(),
-                                         StreamOptions{.context = this,
-                                                       .shape = route_->method.shape,
-                                                       .format = request_.format,
-                                                       .compresses_each_message = compresses_each_message,
-                                                       .peer_awaits_open = client_awaits_open,
-                                                       .window = config.stream_max_window_size,
-                                                       .max_message_size = config.max_packet_size,
-                                                       .read_timeout = config.stream_read_timeout,
-                                                       .deadline = deadline_});
+  // Until its only request comes, a server stream is as idle as a connection with no call.
+  const bool owes_request = route_->method.shape == CallShape::kServerStream && config.stream_read_timeout.count() == 0;
+  stream_ = std::allocate_shared<Stream>(
+      PoolAllocator<Stream>(),
+      StreamOptions{.context = this,
+                    .shape = route_->method.shape,
+                    .format = request_.format,
+                    .compresses_each_message = compresses_each_message,
+                    .peer_awaits_open = client_awaits_open,
+                    .window = config.stream_max_window_size,
+                    .max_message_size = config.max_packet_size,
+                    .read_timeout = owes_request ? config.idle_time : config.stream_read_timeout,
+                    .deadline = deadline_});
 }
 
 Status ServerCall::ReadOnlyRequest() {
@@ -41,6 +45,14 @@ Status ServerCall::ReadOnlyRequest() {
   if (route_->method.shape != CallShape::kServerStream || stream_->Read(messages_->request(), {})) return {};
   if (Status status = stream_->status(); !status.ok()) return status;
   return stream_->Failure(StatusCode::kInvalidArgument, wire_code::kStreamDecode, "the stream ended with no request");
+}
+
+void ServerCall::AskForTurn() {
+  // The time that the request took to come is not time spent in a queue.
+  arrival_ = std::min(Clock::now(), deadline_);
+  start_by_ = std::min(deadline_, Limit(arrival_, connection_->server().config().queue_timeout));
+  Worker::Current()->LeaveUserCode();
+  connection_->Queue(*this);
 }
 
 void ServerCall::EndStream(Status status) {

@@ -21,7 +21,12 @@ constexpr size_t kSmallestCounted = 1024;
 constexpr std::chrono::milliseconds kInflationPoll(10);
 
 bool IsSerial(const Route& route) {
-  return route.served->dispatch == Dispatch::kConnection || route.served->dispatch == Dispatch::kService;
+  return route.dispatch == Dispatch::kConnection || route.dispatch == Dispatch::kService;
+}
+
+// A raw handler reads its request itself.
+bool StartsWithRequest(const Method& method) {
+  return method.shape == CallShape::kServerStream && method.request_prototype != nullptr;
 }
 
 // A few at a time, since the first may reach the limit again and send the rest straight back.
@@ -58,9 +63,11 @@ void ServerConnection::Reply(ServerCall& call) {
   Hand(call, Outgoing::Kind::kReply, size < kSmallestCounted ? 0 : size);
 }
 
+void ServerConnection::Queue(ServerCall& call) { Hand(call, Outgoing::Kind::kReadyStream, 0); }
+
 bool ServerConnection::Hold(ServerCall& call) {
   // A reply can always be queued, but a message that the handler sent now might be refused.
-  const bool sends_messages = exchanges_messages_ && call.route().served->dispatch == Dispatch::kConnection;
+  const bool sends_messages = exchanges_messages_ && call.route().dispatch == Dispatch::kConnection;
   return (sends_messages || !IsSerial(call.route())) && !closed() && Hand(call, Outgoing::Kind::kHeldCall, 0);
 }
 
@@ -139,6 +146,10 @@ void ServerConnection::OnEvents(uint32_t events) {
   }
   auto& call = static_cast<ServerCall&>(outgoing);
   if (outgoing.kind != Outgoing::Kind::kReply) [[unlikely]] {
+    if (outgoing.kind == Outgoing::Kind::kReadyStream) {
+      Submit(call);
+      return;
+    }
     const bool waits_for_peer = outgoing.kind == Outgoing::Kind::kHeldCall;
     if (waits_for_peer && call.holds_others() && holds_others_since_ == kNever) holds_others_since_ = Clock::now();
     (waits_for_peer ? held_ : compressed_).Push(call);
@@ -230,6 +241,8 @@ void ServerConnection::ResumeCalls() {
   for (int reads = 0; !found && !undecoded_ && transport_.readable() && may_receive() && reads < kMostReads; ++reads) {
     if (Status status = transport_.Receive(); !status.ok()) return status;
     found = DecodeCalls();
+    // Past its share, the budget has to be asked before each read.
+    if (!found && transport_.input().size() + codec_->state().held_input >= max_call_bytes_) break;
   }
   if (!transport_.readable() && !transport_.input().empty()) transport_.input().Compact();
   if (codec_->state().in_head) [[unlikely]] {
@@ -312,10 +325,13 @@ inline bool ServerConnection::DecodeCalls() {
     if (codec_->state().may_cancel || kind == Frame::Kind::kOpen) Track(call);
     ++calls_;
     call_bytes_ += call.size();
-    const Dispatch dispatch = last_route_->served->dispatch;
+    const Dispatch dispatch = last_route_->dispatch;
     // A stream has no request in which to find a key.
     if (server_.dispatcher().IsPlain(dispatch) || (kind == Frame::Kind::kOpen && dispatch == Dispatch::kKey)) {
       call.Place(ServerCall::Stage::kTask, handlers);
+      batch.Push(call);
+    } else if (StartsWithRequest(last_route_->method)) [[unlikely]] {
+      call.Place(ServerCall::Stage::kAwaitingRequest, handlers);
       batch.Push(call);
     } else {
       Submit(call);

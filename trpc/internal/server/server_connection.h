@@ -62,6 +62,8 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   Status Push(std::string_view method, Buffer body);
   // These give the call back. It and the connection may be gone when they return.
   void Reply(ServerCall& call);
+  // For a server stream that has its request, and now needs a turn.
+  void Queue(ServerCall& call);
   bool HoldIfCongested(ServerCall& call) { return holds_calls() && Hold(call); }
   bool HoldIfInflated(ServerCall& call);
   // Counts the requests that were compressed, from being inflated until being answered.
