@@ -55,8 +55,8 @@ class EchoService : public Greeter::Service {
   }
 
  private:
-  // The number that follows `command` at the start of `msg`, if there is one.
-  // Inlined and with memcmp, so that each comparison is with a constant: GCC makes two calls of starts_with.
+  // The number that follows `command` at the start of `msg`, if there is one. Once this is inlined, GCC turns the
+  // memcmp into a comparison with a constant, where starts_with would stay a call.
   template <typename Number>
   [[gnu::always_inline]] static std::optional<Number> Argument(std::string_view msg, std::string_view command) {
     if (msg.size() < command.size() || std::memcmp(msg.data(), command.data(), command.size()) != 0) return {};
