@@ -76,17 +76,17 @@ void DeclareServerSsl(Keys& keys, TlsOptions& ssl) {
   on.AddKeyPair(ssl.cert_path, ssl.private_key_path, /*required=*/true,
                 "The default certificate and then its chain, in PEM form.");
   keys.AddSections("sni_certificates", ssl.sni_certificates, [&ssl](Keys& entry, CertificateFiles& files) {
-    SslKeys(entry, ssl).AddKeyPair(files.cert_path, files.private_key_path, /*required=*/true,
-                                   "A certificate for the clients that ask for a name that it holds.");
+    SslKeys(entry, ssl)
+        .AddKeyPair(files.cert_path, files.private_key_path, /*required=*/true,
+                    "A certificate for the clients that ask for a name that it holds.");
   });
-  on.Add("mutual_auth", ssl.mutual_auth, "Whether each client must show a certificate that `ca_cert_path` vouches for.");
-  on.Add("ca_cert_path", ssl.ca_cert_path, "The authorities for `mutual_auth`, in PEM form.",
-         [&ssl] {
-           if (!ssl.mutual_auth) return Status();
-           return ssl.ca_cert_path.empty() ? Invalid("is missing; mutual_auth needs the authority of the clients")
-                                           : CheckCertificates(ssl.ca_cert_path);
-         })
-      .IgnoredIf([&ssl] { return !ssl.enabled() || !ssl.mutual_auth; });
+  on.Add("mutual_auth", ssl.mutual_auth,
+         "Whether each client must show a certificate that `ca_cert_path` vouches for.");
+  on.Add("ca_cert_path", ssl.ca_cert_path, "The authorities for `mutual_auth`, in PEM form.", [&ssl] {
+      if (!ssl.mutual_auth) return Status();
+      return ssl.ca_cert_path.empty() ? Invalid("is missing; mutual_auth needs the authority of the clients")
+                                      : CheckCertificates(ssl.ca_cert_path);
+    }).IgnoredIf([&ssl] { return !ssl.enabled() || !ssl.mutual_auth; });
   DeclarePolicy(on, ssl);
   on.Add("dh_param_path", ssl.dh_param_path, "Parameters for the DHE ciphers of TLS 1.2, in PEM form.",
          [&ssl] { return ssl.dh_param_path.empty() ? Status() : CheckDhParameters(ssl.dh_param_path); });
@@ -101,9 +101,9 @@ void DeclareClientSsl(Keys& keys, TlsOptions& ssl) {
          [&ssl] { return ssl.ca_cert_path.empty() || ssl.insecure ? Status() : CheckCertificates(ssl.ca_cert_path); })
       .Automatic("the system's")
       .IgnoredIf([&ssl] { return !ssl.enabled() || ssl.insecure; });
-  on.Add("sni_name", ssl.sni_name, "The name that is asked for, and that the server's certificate must hold.",
-         [&ssl] { return CheckServerName(ssl.sni_name); })
-      .Automatic("the target's host");
+  on.Add("sni_name", ssl.sni_name, "The name that is asked for, and that the server's certificate must hold.", [&ssl] {
+      return CheckServerName(ssl.sni_name);
+    }).Automatic("the target's host");
   on.Add("insecure", ssl.insecure, "Whether to accept any certificate, and so any impostor.");
   on.AddKeyPair(ssl.cert_path, ssl.private_key_path, /*required=*/false,
                 "The certificate to show a server that asks, and then its chain, in PEM form.");

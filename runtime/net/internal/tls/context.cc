@@ -35,7 +35,7 @@ std::shared_ptr<const TlsCredentials> TlsContext::credentials() const {
 TlsContext::Stamps TlsContext::ReadStamps() const {
   Stamps stamps;
   for (const std::string& path : PathsOf(setup_.options)) {
-    struct stat file {};
+    struct stat file{};
     stat(path.c_str(), &file);  // A missing file has a stamp of zeros.
     stamps.push_back({static_cast<int64_t>(file.st_dev), static_cast<int64_t>(file.st_ino), file.st_size,
                       file.st_ctim.tv_sec, file.st_ctim.tv_nsec});

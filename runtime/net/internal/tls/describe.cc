@@ -55,7 +55,8 @@ PeerIdentity Identify(const X509* certificate) {
       static_cast<GENERAL_NAMES*>(X509_get_ext_d2i(certificate, NID_subject_alt_name, nullptr, nullptr)));
   for (int i = 0; i < sk_GENERAL_NAME_num(names.get()); ++i) {
     int type = 0;
-    const auto* value = static_cast<ASN1_STRING*>(GENERAL_NAME_get0_value(sk_GENERAL_NAME_value(names.get(), i), &type));
+    const auto* value =
+        static_cast<ASN1_STRING*>(GENERAL_NAME_get0_value(sk_GENERAL_NAME_value(names.get(), i), &type));
     if (type == GEN_DNS) peer.dns_names.push_back(Text(value));
     if (type == GEN_URI) peer.uris.push_back(Text(value));
     if (type == GEN_EMAIL) peer.emails.push_back(Text(value));

@@ -33,9 +33,10 @@ void ForgetOthersErrors() {
 
 // In TLS 1.3 a client's handshake is over before the server has looked at its certificate.
 bool RefusesCertificate(int reason) {
-  constexpr std::array kAlerts = {SSL_AD_CERTIFICATE_REQUIRED, SSL_AD_UNKNOWN_CA,          SSL_AD_BAD_CERTIFICATE,
-                                  SSL_AD_CERTIFICATE_EXPIRED,  SSL_AD_CERTIFICATE_REVOKED, SSL_AD_CERTIFICATE_UNKNOWN,
-                                  SSL_AD_UNSUPPORTED_CERTIFICATE, SSL_AD_DECRYPT_ERROR, SSL_AD_HANDSHAKE_FAILURE};
+  constexpr std::array kAlerts = {
+      SSL_AD_CERTIFICATE_REQUIRED,    SSL_AD_UNKNOWN_CA,          SSL_AD_BAD_CERTIFICATE,
+      SSL_AD_CERTIFICATE_EXPIRED,     SSL_AD_CERTIFICATE_REVOKED, SSL_AD_CERTIFICATE_UNKNOWN,
+      SSL_AD_UNSUPPORTED_CERTIFICATE, SSL_AD_DECRYPT_ERROR,       SSL_AD_HANDSHAKE_FAILURE};
   return std::ranges::count(kAlerts, reason - SSL_AD_REASON_OFFSET) > 0;
 }
 
@@ -76,7 +77,8 @@ bool TlsSession::Expect(std::string name) {
   if (expected_name_.empty() || expected_name_.starts_with('.')) return false;
   X509_VERIFY_PARAM* checks = SSL_get0_param(ssl_.get());
   // SNI has no place for an address.
-  if (Address::FromIp(expected_name_, 0).ok()) return X509_VERIFY_PARAM_set1_ip_asc(checks, expected_name_.c_str()) == 1;
+  if (Address::FromIp(expected_name_, 0).ok())
+    return X509_VERIFY_PARAM_set1_ip_asc(checks, expected_name_.c_str()) == 1;
   X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
   return X509_VERIFY_PARAM_set1_host(checks, expected_name_.data(), expected_name_.size()) == 1 &&
          SSL_set_tlsext_host_name(ssl_.get(), expected_name_.c_str()) == 1;
