@@ -11,12 +11,12 @@
 namespace trpc {
 namespace {
 
-using internal::Outcome;
+using internal::CodingResult;
 
 struct Compressor {
   std::string_view name;
-  Outcome (*compress)(Buffer& in, Buffer& out);
-  Outcome (*decompress)(Buffer& in, size_t max_size, Buffer& out);
+  CodingResult (*compress)(Buffer& in, Buffer& out);
+  CodingResult (*decompress)(Buffer& in, size_t max_size, Buffer& out);
 };
 
 std::optional<Compressor> FindCompressor(BodyFormat format) {
@@ -53,7 +53,7 @@ Status Compress(Buffer& body, BodyFormat format) {
   if (!compressor) return Unknown(format.compression);
   Buffer in = std::exchange(body, {});
   const size_t size = in.size();
-  if (compressor->compress(in, body) != Outcome::kDone) {
+  if (compressor->compress(in, body) != CodingResult::kDone) {
     body.Clear();
     return {StatusCode::kResourceExhausted, fmt::format("cannot compress {} bytes as {}", size, compressor->name)};
   }
@@ -70,13 +70,13 @@ Status Decompress(Buffer& body, BodyFormat& format, size_t max_size) {
   if (!compressor) return Unknown(format.compression);
   if (body.empty()) return {};
   Buffer in = std::exchange(body, {});
-  const Outcome outcome = compressor->decompress(in, max_size, body);
-  if (outcome == Outcome::kDone) return {};
+  const CodingResult outcome = compressor->decompress(in, max_size, body);
+  if (outcome == CodingResult::kDone) return {};
   body.Clear();
-  if (outcome == Outcome::kCorrupt) {
+  if (outcome == CodingResult::kCorrupt) {
     return {StatusCode::kInvalidArgument, fmt::format("the body is not valid {} data", compressor->name)};
   }
-  if (outcome == Outcome::kTooLarge) {
+  if (outcome == CodingResult::kTooLarge) {
     return {StatusCode::kResourceExhausted,
             fmt::format("the body decompresses to over the limit of {} bytes (max_packet_size)", max_size)};
   }

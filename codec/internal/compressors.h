@@ -11,27 +11,27 @@
 
 namespace trpc::internal {
 
-enum class Outcome : uint8_t { kDone, kCorrupt, kTooLarge, kOutOfMemory };
+enum class CodingResult : uint8_t { kDone, kCorrupt, kTooLarge, kOutOfMemory };
 
-Outcome CompressGzip(Buffer& in, Buffer& out);
-Outcome DecompressGzip(Buffer& in, size_t max_size, Buffer& out);
+CodingResult CompressGzip(Buffer& in, Buffer& out);
+CodingResult DecompressGzip(Buffer& in, size_t max_size, Buffer& out);
 
-Outcome CompressZlib(Buffer& in, Buffer& out);
-Outcome DecompressZlib(Buffer& in, size_t max_size, Buffer& out);
+CodingResult CompressZlib(Buffer& in, Buffer& out);
+CodingResult DecompressZlib(Buffer& in, size_t max_size, Buffer& out);
 
-Outcome CompressSnappyBlock(Buffer& in, Buffer& out);
-Outcome DecompressSnappyBlock(Buffer& in, size_t max_size, Buffer& out);
+CodingResult CompressSnappyBlock(Buffer& in, Buffer& out);
+CodingResult DecompressSnappyBlock(Buffer& in, size_t max_size, Buffer& out);
 
 // No valid block starts as a framed stream does.
 bool IsSnappyFramed(const Buffer& in);
-Outcome CompressSnappyFramed(Buffer& in, Buffer& out);
-Outcome DecompressSnappyFramed(Buffer& in, size_t max_size, Buffer& out);
+CodingResult CompressSnappyFramed(Buffer& in, Buffer& out);
+CodingResult DecompressSnappyFramed(Buffer& in, size_t max_size, Buffer& out);
 
-Outcome CompressLz4Frame(Buffer& in, Buffer& out);
-Outcome DecompressLz4Frame(Buffer& in, size_t max_size, Buffer& out);
+CodingResult CompressLz4Frame(Buffer& in, Buffer& out);
+CodingResult DecompressLz4Frame(Buffer& in, size_t max_size, Buffer& out);
 
-Outcome CompressLz4Block(Buffer& in, Buffer& out);
-Outcome DecompressLz4Block(Buffer& in, size_t max_size, Buffer& out);
+CodingResult CompressLz4Block(Buffer& in, Buffer& out);
+CodingResult DecompressLz4Block(Buffer& in, size_t max_size, Buffer& out);
 
 // Room for the next piece of an output of unknown size, which is within `max_size` so far. It reaches at most one byte
 // further: enough to tell that the limit is passed. An empty `out` starts with about `guess` bytes.

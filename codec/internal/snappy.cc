@@ -36,46 +36,46 @@ uint32_t Checksum(std::string_view bytes) {
 }
 
 // Appends a block's contents to `out`, in one piece that `contents` is set to.
-Outcome AppendBlock(std::string_view block, size_t max_size, Buffer& out, std::string_view& contents) {
+CodingResult AppendBlock(std::string_view block, size_t max_size, Buffer& out, std::string_view& contents) {
   // The densest element is a copy of 64 bytes written in 3, so a longer claim is false and gets no memory.
   constexpr size_t kBestRatio = 22;
   size_t size = 0;
-  if (!snappy::GetUncompressedLength(block.data(), block.size(), &size)) return Outcome::kCorrupt;
-  if (size > max_size - out.size()) return Outcome::kTooLarge;
-  if (size / kBestRatio > block.size()) return Outcome::kCorrupt;
+  if (!snappy::GetUncompressedLength(block.data(), block.size(), &size)) return CodingResult::kCorrupt;
+  if (size > max_size - out.size()) return CodingResult::kTooLarge;
+  if (size / kBestRatio > block.size()) return CodingResult::kCorrupt;
   char* const room = out.Reserve(size).data();
-  if (!snappy::RawUncompress(block.data(), block.size(), room)) return Outcome::kCorrupt;
+  if (!snappy::RawUncompress(block.data(), block.size(), room)) return CodingResult::kCorrupt;
   out.Commit(size);
   contents = {room, size};
-  return Outcome::kDone;
+  return CodingResult::kDone;
 }
 
-Outcome AppendDataChunk(uint8_t type, std::string_view chunk, size_t max_size, Buffer& out) {
-  if (chunk.size() < kChecksumSize) return Outcome::kCorrupt;
+CodingResult AppendDataChunk(uint8_t type, std::string_view chunk, size_t max_size, Buffer& out) {
+  if (chunk.size() < kChecksumSize) return CodingResult::kCorrupt;
   std::string_view contents = chunk.substr(kChecksumSize);
   if (type == kCompressedChunk) {
-    if (const Outcome outcome = AppendBlock(contents, max_size, out, contents); outcome != Outcome::kDone)
+    if (const CodingResult outcome = AppendBlock(contents, max_size, out, contents); outcome != CodingResult::kDone)
       return outcome;
   } else {
-    if (contents.size() > max_size - out.size()) return Outcome::kTooLarge;
+    if (contents.size() > max_size - out.size()) return CodingResult::kTooLarge;
     out.Append(contents);
   }
   const bool sound = contents.size() <= kMaxChunkContents && Checksum(contents) == Load32(chunk);
-  return sound ? Outcome::kDone : Outcome::kCorrupt;
+  return sound ? CodingResult::kDone : CodingResult::kCorrupt;
 }
 
 }  // namespace
 
-Outcome CompressSnappyBlock(Buffer& in, Buffer& out) {
-  if (in.size() > UINT32_MAX) return Outcome::kTooLarge;
+CodingResult CompressSnappyBlock(Buffer& in, Buffer& out) {
+  if (in.size() > UINT32_MAX) return CodingResult::kTooLarge;
   const std::string_view bytes = Flatten(in);
   size_t size = 0;
   snappy::RawCompress(bytes.data(), bytes.size(), out.Reserve(snappy::MaxCompressedLength(bytes.size())).data(), &size);
   out.Commit(size);
-  return Outcome::kDone;
+  return CodingResult::kDone;
 }
 
-Outcome DecompressSnappyBlock(Buffer& in, size_t max_size, Buffer& out) {
+CodingResult DecompressSnappyBlock(Buffer& in, size_t max_size, Buffer& out) {
   std::string_view contents;
   return AppendBlock(Flatten(in), max_size, out, contents);
 }
@@ -85,7 +85,7 @@ bool IsSnappyFramed(const Buffer& in) {
   return in.size() >= scratch.size() && in.Peek(scratch) == kStreamIdentifier;
 }
 
-Outcome CompressSnappyFramed(Buffer& in, Buffer& out) {
+CodingResult CompressSnappyFramed(Buffer& in, Buffer& out) {
   out.Append(kStreamIdentifier);
   while (!in.empty()) {
     Buffer piece = in.Take(std::min(in.size(), kMaxChunkContents));
@@ -104,25 +104,25 @@ Outcome CompressSnappyFramed(Buffer& in, Buffer& out) {
     Store32(chunk + kChunkHeaderSize, Checksum(contents));
     out.Commit(kPrefixSize + size);
   }
-  return Outcome::kDone;
+  return CodingResult::kDone;
 }
 
-Outcome DecompressSnappyFramed(Buffer& in, size_t max_size, Buffer& out) {
-  if (!IsSnappyFramed(in)) return Outcome::kCorrupt;
+CodingResult DecompressSnappyFramed(Buffer& in, size_t max_size, Buffer& out) {
+  if (!IsSnappyFramed(in)) return CodingResult::kCorrupt;
   for (std::string_view rest = Flatten(in); !rest.empty();) {
-    if (rest.size() < kChunkHeaderSize) return Outcome::kCorrupt;
+    if (rest.size() < kChunkHeaderSize) return CodingResult::kCorrupt;
     const auto type = static_cast<uint8_t>(rest.front());
     const size_t size = Load32(rest) >> 8;
-    if (size > rest.size() - kChunkHeaderSize) return Outcome::kCorrupt;
+    if (size > rest.size() - kChunkHeaderSize) return CodingResult::kCorrupt;
     if (type == kCompressedChunk || type == kUncompressedChunk) {
-      const Outcome outcome = AppendDataChunk(type, rest.substr(kChunkHeaderSize, size), max_size, out);
-      if (outcome != Outcome::kDone) return outcome;
+      const CodingResult outcome = AppendDataChunk(type, rest.substr(kChunkHeaderSize, size), max_size, out);
+      if (outcome != CodingResult::kDone) return outcome;
     } else if (type < kFirstSkippableChunk || (type == kIdentifierChunk && !rest.starts_with(kStreamIdentifier))) {
-      return Outcome::kCorrupt;
+      return CodingResult::kCorrupt;
     }
     rest.remove_prefix(kChunkHeaderSize + size);
   }
-  return Outcome::kDone;
+  return CodingResult::kDone;
 }
 
 }  // namespace trpc::internal

@@ -26,11 +26,11 @@ int Advance(z_stream& stream, Buffer& in, std::span<char> room, Buffer& out, Ste
   return result;
 }
 
-Outcome Deflate(int window, Buffer& in, Buffer& out) {
+CodingResult Deflate(int window, Buffer& in, Buffer& out) {
   z_stream stream{};
   if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, window, kDefaultMemoryLevel, Z_DEFAULT_STRATEGY) !=
       Z_OK) {
-    return Outcome::kOutOfMemory;
+    return CodingResult::kOutOfMemory;
   }
   const std::unique_ptr<z_stream, decltype(&deflateEnd)> owner(&stream, deflateEnd);
   const size_t guess = in.size() / 2;
@@ -39,30 +39,34 @@ Outcome Deflate(int window, Buffer& in, Buffer& out) {
     result = Advance(stream, in, NextRoom(out, guess, SIZE_MAX), out,
                      [&](bool last) { return deflate(&stream, last ? Z_FINISH : Z_NO_FLUSH); });
   }
-  return result == Z_STREAM_END ? Outcome::kDone : Outcome::kCorrupt;
+  return result == Z_STREAM_END ? CodingResult::kDone : CodingResult::kCorrupt;
 }
 
-Outcome Inflate(int window, Buffer& in, size_t max_size, Buffer& out) {
+CodingResult Inflate(int window, Buffer& in, size_t max_size, Buffer& out) {
   z_stream stream{};
-  if (inflateInit2(&stream, window) != Z_OK) return Outcome::kOutOfMemory;
+  if (inflateInit2(&stream, window) != Z_OK) return CodingResult::kOutOfMemory;
   const std::unique_ptr<z_stream, decltype(&inflateEnd)> owner(&stream, inflateEnd);
   const size_t guess = 4 * in.size();
   while (true) {
     int result = Advance(stream, in, NextRoom(out, guess, max_size), out,
                          [&](bool /*last*/) { return inflate(&stream, Z_NO_FLUSH); });
-    if (out.size() > max_size) return Outcome::kTooLarge;
-    if (result == Z_STREAM_END && in.empty()) return Outcome::kDone;
+    if (out.size() > max_size) return CodingResult::kTooLarge;
+    if (result == Z_STREAM_END && in.empty()) return CodingResult::kDone;
     // A gzip file is a series of members.
     if (result == Z_STREAM_END && window == kGzipWindow) result = inflateReset(&stream);
-    if (result != Z_OK) return result == Z_MEM_ERROR ? Outcome::kOutOfMemory : Outcome::kCorrupt;
+    if (result != Z_OK) return result == Z_MEM_ERROR ? CodingResult::kOutOfMemory : CodingResult::kCorrupt;
   }
 }
 
 }  // namespace
 
-Outcome CompressGzip(Buffer& in, Buffer& out) { return Deflate(kGzipWindow, in, out); }
-Outcome DecompressGzip(Buffer& in, size_t max_size, Buffer& out) { return Inflate(kGzipWindow, in, max_size, out); }
-Outcome CompressZlib(Buffer& in, Buffer& out) { return Deflate(kZlibWindow, in, out); }
-Outcome DecompressZlib(Buffer& in, size_t max_size, Buffer& out) { return Inflate(kZlibWindow, in, max_size, out); }
+CodingResult CompressGzip(Buffer& in, Buffer& out) { return Deflate(kGzipWindow, in, out); }
+CodingResult DecompressGzip(Buffer& in, size_t max_size, Buffer& out) {
+  return Inflate(kGzipWindow, in, max_size, out);
+}
+CodingResult CompressZlib(Buffer& in, Buffer& out) { return Deflate(kZlibWindow, in, out); }
+CodingResult DecompressZlib(Buffer& in, size_t max_size, Buffer& out) {
+  return Inflate(kZlibWindow, in, max_size, out);
+}
 
 }  // namespace trpc::internal

@@ -164,9 +164,12 @@ class FiberDeathTest : public EveryModel {
     for (size_t thread = 0; thread < 2; ++thread) {
       PostTo(runtime->thread(thread), [&] {
         Yield();
-        running.fetch_add(1, std::memory_order_relaxed);
-        EXPECT_TRUE(Eventually([&] { return running.load(std::memory_order_relaxed) == 2; }));
-        for (int i = 0; i < 1000; ++i) unguarded = i;
+        // In step, since the sanitizer can forget the writes of a task that has gone on to other things.
+        for (int round = 1; round <= 10; ++round) {
+          running.fetch_add(1, std::memory_order_relaxed);
+          EXPECT_TRUE(Eventually([&] { return running.load(std::memory_order_relaxed) >= 2 * round; }));
+          unguarded = round;
+        }
       });
     }
     runtime.reset();
