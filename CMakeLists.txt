@@ -41,6 +41,9 @@ endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   # For tools that read the code without building it.
+  add_library(consumer_protos OBJECT EXCLUDE_FROM_ALL)
+  trpc_add_protos(consumer_protos packaging/consumer/api/greeter.proto packaging/consumer/api/name.proto
+                  IMPORT_DIRS packaging/consumer)
   get_property(proto_steps GLOBAL PROPERTY TRPC_PROTO_STEPS)
   add_custom_target(generated_protos)
   add_dependencies(generated_protos protoc-gen-trpc ${proto_steps})

@@ -28,7 +28,17 @@ def place(diagnostic: str) -> Path:
 
 def area(file: Path) -> tuple[str, ...]:
     folders = file.relative_to(ROOT).parent.parts
-    return folders[:2] if folders[:1] == ("test",) else folders[:1]
+    if folders[:2] in (("test", "runtime"), ("test", "trpc")):
+        return folders[:2]
+    return folders[:1] if folders[0] in ("runtime", "codec", "trpc", "test") else ("programs",)
+
+
+def inclusion(file: Path, index: int) -> str:
+    line = f'#include "{file}"  // NOLINT(bugprone-suspicious-include)\n'
+    if "\nint main(" not in file.read_text():
+        return line
+    # Each program's main gets a name of its own.
+    return f"#define main main_{index}  // NOLINT\n{line}#undef main\n"
 
 
 def search_flags(commands: list[str]) -> list[str]:
@@ -50,7 +60,7 @@ class Checker:
 
     def run(self, files: list[Path], before: list[str], after: list[str]) -> subprocess.CompletedProcess[str]:
         with tempfile.NamedTemporaryFile("w", suffix=".cc") as unit:
-            unit.writelines(f'#include "{file}"  // NOLINT(bugprone-suspicious-include)\n' for file in files)
+            unit.writelines(inclusion(file, index) for index, file in enumerate(files))
             unit.flush()
             command = [*before, unit.name, *after, "-std=c++20", "-w", "-ferror-limit=0", *self.flags]
             return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)

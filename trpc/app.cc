@@ -173,11 +173,12 @@ Status App::Serve(std::shared_ptr<Service> service, ServeOptions options) {
   options.name = entry.config.name;
   auto filters = state_->filters->ChainFor(entry.config);
   if (!filters.ok()) return std::move(filters).status();
-  if (Status status = entry.server->Add(service, std::move(options), *std::move(filters)); !status.ok()) {
+  const std::span<const Method> methods = service->service_methods();
+  if (Status status = entry.server->Add(std::move(service), std::move(options), *std::move(filters)); !status.ok()) {
     return Blame(entry.config, "server.service", std::move(status));
   }
   entry.served = true;
-  for (const Method& method : service->service_methods()) state_->methods.push_back({entry.config.name, method.path});
+  for (const Method& method : methods) state_->methods.push_back({entry.config.name, method.path});
   return {};
 }
 
@@ -226,6 +227,7 @@ Result<Stub> App::OpenStub(std::string_view service_name, std::string_view name)
   return OpenStub(state_->config.clients[*index], service_name);
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): by value, as Connect takes it.
 Result<Stub> App::OpenStub(ClientConfig config, std::string_view service_name) {
   if (Status status = Validate(config, state_->config); !status.ok()) return status;
   auto filters = state_->filters->ChainFor(config);

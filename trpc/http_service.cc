@@ -17,7 +17,9 @@ namespace {
 using internal::PathPattern;
 
 // The server reports a route that is not well formed, and never calls its handler.
-Result<PathPattern> PatternOf(std::string_view route) { return PathPattern::Parse(route.substr(route.find(' ') + 1)); }
+Result<PathPattern> PatternOf(const std::string& route) {
+  return PathPattern::Parse(std::string_view(route).substr(route.find(' ') + 1));
+}
 
 Metadata ParseQuery(std::string_view text) {
   const auto decode = [](absl::string_view part) {

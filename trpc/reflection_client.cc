@@ -31,7 +31,7 @@ Status BadAnswer(std::string_view fault) {
 
 class ReflectionClient::State {
  public:
-  State(Stub stub, CallOptions options) : stub_(std::move(stub)), options_(std::move(options)) {
+  State(Stub stub, const CallOptions& options) : stub_(std::move(stub)), options_(options) {
     if (!options_.timeout) options_.timeout = std::chrono::seconds(10);
   }
 
@@ -105,8 +105,8 @@ class ReflectionClient::State {
   pb::DescriptorPool pool_;
 };
 
-ReflectionClient::ReflectionClient(Stub stub, CallOptions options)
-    : state_(std::make_unique<State>(std::move(stub), std::move(options))) {}
+ReflectionClient::ReflectionClient(Stub stub, const CallOptions& options)
+    : state_(std::make_unique<State>(std::move(stub), options)) {}
 
 ReflectionClient::~ReflectionClient() = default;
 

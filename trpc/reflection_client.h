@@ -21,7 +21,7 @@ namespace trpc {
 class ReflectionClient {
  public:
   // `options` are for each question. Without a timeout in them, one may take 10 s.
-  explicit ReflectionClient(Stub stub, CallOptions options = {});
+  explicit ReflectionClient(Stub stub, const CallOptions& options = {});
   ~ReflectionClient();
 
   // Their full names.

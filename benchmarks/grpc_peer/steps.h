@@ -2,7 +2,7 @@
 
 // gRPC's asynchronous API as coroutines, all run by one thread from one completion queue.
 
-#include <grpcpp/completion_queue.h>
+#include <grpcpp/grpcpp.h>
 
 #include <coroutine>
 #include <exception>
@@ -12,17 +12,17 @@ namespace grpc_peer {
 // Starts at once, and frees itself when it ends.
 struct Routine {
   struct promise_type {
-    static Routine get_return_object() { return {}; }
-    static std::suspend_never initial_suspend() { return {}; }
-    static std::suspend_never final_suspend() noexcept { return {}; }
-    static void return_void() {}
-    static void unhandled_exception() { std::terminate(); }
+    Routine get_return_object() { return {}; }
+    std::suspend_never initial_suspend() { return {}; }
+    std::suspend_never final_suspend() noexcept { return {}; }
+    void return_void() {}
+    void unhandled_exception() { std::terminate(); }
   };
 };
 
 // Give its address to an operation as the tag, then `co_await` it for whether that succeeded.
 struct Step {
-  static bool await_ready() { return false; }
+  bool await_ready() { return false; }
   void await_suspend(std::coroutine_handle<> routine) { waiting = routine; }
   bool await_resume() const { return ok; }
 

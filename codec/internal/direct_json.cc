@@ -112,7 +112,7 @@ class Writer {
     const size_t start = json_.size();
     if (!IsOrdinary(*type.map_value()) || !WriteValue(entry, reflection, *type.map_key(), kSingular, depth))
       return false;
-    if (json_.compare(start, std::string::npos, R"("")") == 0) return false;
+    if (std::string_view(json_).substr(start) == R"("")") return false;
     if (json_[start] != '"') json_.insert(start, 1, '"') += '"';
     json_ += ':';
     return WriteValue(entry, reflection, *type.map_value(), kSingular, depth);
@@ -304,7 +304,7 @@ class Reader {
   std::optional<Number> TakeNumber() {
     std::string quoted;
     if (json_.Peek() == '"' &&
-        !(json_.TakeString(quoted) && !quoted.empty() && JsonScanner(quoted).TakeNumber() == quoted)) {
+        (!json_.TakeString(quoted) || quoted.empty() || JsonScanner(quoted).TakeNumber() != quoted)) {
       return std::nullopt;
     }
     return ParseDecimal<Number>(quoted.empty() ? json_.TakeNumber() : quoted);

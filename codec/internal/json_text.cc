@@ -54,7 +54,7 @@ bool IsEscaped(uint32_t point) {
 void MovePlain(std::string_view& from, std::string& to) {
   const char* const end = std::ranges::find_if_not(from, [](char c) { return kIsPlain[static_cast<uint8_t>(c)]; });
   const auto size = static_cast<size_t>(end - from.data());
-  to.append(from.data(), size);
+  to.append(from.substr(0, size));
   from.remove_prefix(size);
 }
 

@@ -59,7 +59,7 @@ struct Relay final : Greeter::Service {
     trpc::CallOptions options = context.Child();  // The deadline, the cancellation and the metadata.
     options.timeout = 2s;                         // Whichever comes first.
     trpc::Result<HelloReply> reply = greeter.SayHello(request, options);
-    if (reply.ok()) relayed = *std::move(reply);
+    if (reply.ok()) relayed = std::move(*reply);
     return reply.status();
   }
 
@@ -86,7 +86,7 @@ std::unique_ptr<trpc::Service> MakeProxy(const trpc::Stub& backend) {
   auto service = std::make_unique<trpc::RawService>("proxy");
   service->OnAny([backend](trpc::ServerContext& context, const trpc::Buffer& request, trpc::Buffer& reply) {
     trpc::Result<trpc::Buffer> body = backend.CallRaw(context.method(), request, context.Child());
-    if (body.ok()) reply = *std::move(body);
+    if (body.ok()) reply = std::move(*body);
     return body.status();
   });
   return service;

@@ -68,7 +68,8 @@ void KeepCalling(trpc::App& app, const trpc::Stub& stub, const std::string& meth
     std::minstd_rand random(method.size());
     const trpc::TimePoint start = trpc::Clock::now();
     while (!stopping.stop_requested()) {
-      const double phase = (trpc::Clock::now() - start) / 7.0s + static_cast<double>(method.size());
+      const double phase =
+          std::chrono::duration<double>(trpc::Clock::now() - start).count() / 7 + static_cast<double>(method.size());
       trpc::SleepFor(std::chrono::duration_cast<trpc::Duration>(1.0s / per_second / (1 + std::sin(phase) / 3)));
       Buffer request;
       request.Append(std::to_string(std::uniform_real_distribution()(random)));

@@ -12,7 +12,7 @@ target_link_libraries(soak PRIVATE mirror gflags)
 if(TRPC_FUZZ)
   file(GLOB sources CONFIGURE_DEPENDS fuzz/*.cc)
   trpc_program(fuzzer EXCLUDE_FROM_ALL ${sources})
-  target_compile_definitions(fuzzer PRIVATE TRPC_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  target_compile_definitions(fuzzer PRIVATE SOURCE_ROOT="${PROJECT_SOURCE_DIR}")
   target_link_libraries(fuzzer PRIVATE mirror absl::strings -fsanitize=fuzzer)
   set_target_properties(fuzzer PROPERTIES UNITY_BUILD ON)
   # Not the runtime, whose scheduling would pass for new coverage.

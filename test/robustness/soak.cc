@@ -43,7 +43,7 @@ class Proxy final : public MirrorService {
 
   Status Unary(ServerContext& context, const Note& request, Note& reply) override {
     Result<Note> answer = backends_.Unary(request, context.Child());
-    if (answer.ok()) reply = *std::move(answer);
+    if (answer.ok()) reply = std::move(*answer);
     return answer.status();
   }
 
@@ -100,7 +100,7 @@ class Soak {
     return config;
   }
 
-  std::unique_ptr<App> StartBackend(ServiceConfig entry) {
+  std::unique_ptr<App> StartBackend(const ServiceConfig& entry) {
     const auto service = std::make_shared<MirrorService>(kLimits, [this](const Note& note) { ledger_.Ran(note.id()); });
     // Listening may meet an injected fault.
     while (true) {

@@ -69,8 +69,10 @@ void Caller::Step() {
     const Result<Note> reply = client_.Unary(note, NewOptions(note.id()));
     if (reply.ok()) CheckOwn(note, *reply);
     outcome = reply.status();
+  } else if (choice == 3) {
+    outcome = Download(note);
   } else {
-    outcome = choice == 3 ? Download(note) : choice == 4 ? Upload(note) : Chat(note);
+    outcome = choice == 4 ? Upload(note) : Chat(note);
   }
   ledger_.End(note.id(), outcome);
   if (outcome.code() == StatusCode::kUnavailable) SleepFor(microseconds(2000));
@@ -94,7 +96,7 @@ void Caller::Burst() {
   for (Future<void>& call : calls) std::move(call).Get();
 }
 
-Status Caller::Download(Note note) {
+Status Caller::Download(const Note& note) {
   const auto stream = client_.Download(note, NewOptions(note.id()));
   uint32_t count = 0;
   for (Note reply; stream.Read(reply); ++count) {

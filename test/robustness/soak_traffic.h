@@ -50,7 +50,7 @@ class Caller {
   CallOptions NewOptions(uint64_t id);
   void MaybeDawdle();
   void Burst();
-  Status Download(Note note);
+  Status Download(const Note& note);
   Status Upload(const Note& note);
   Status Chat(const Note& note);
 

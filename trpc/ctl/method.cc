@@ -47,7 +47,7 @@ Result<std::string> ToJson(const pb::Message& message) {
 }  // namespace
 
 Result<std::string> MethodPath(std::string_view name) {
-  const std::string path = fmt::format("{}{}", name.starts_with('/') ? "" : "/", name);
+  std::string path = fmt::format("{}{}", name.starts_with('/') ? "" : "/", name);
   if (std::ranges::count(path, '/') >= 2) return path;
   return Invalid(fmt::format("without a schema, write the method as /package.Service/Method, not {}", Quote(name)));
 }

@@ -39,7 +39,7 @@ void WriteNewFile(const std::filesystem::path& path, std::string_view text) {
 // By import name, where `file` and all that it imports lie, apart from what is built in.
 void FindProtos(const google::protobuf::FileDescriptor& file, ProtoFiles& files,
                 std::map<std::string, std::string>& found) {
-  const std::string name(file.name());
+  const std::string name = fmt::format("{}", file.name());
   const std::string path = files.DiskPath(name);
   if (path.empty() || name.starts_with("google/protobuf/") || !found.emplace(name, path).second) return;
   for (int i = 0; i < file.dependency_count(); ++i) FindProtos(*file.dependency(i), files, found);

@@ -64,14 +64,13 @@ Variables SignatureOf(const MethodDescriptor& method) {
     outcome = "::trpc::Result<" + reply + '>';
     call = "Call<" + reply + '>';
   }
+  const char* const stream_status = method.server_streaming() ? "Finish()" : "Finish().status()";
   // Opening a stream never waits, so both clients do it alike.
   variables.insert({{"$request_parameter$", method.client_streaming() ? "" : "const " + request + "& request, "},
                     {"$arguments$", arguments},
                     {"$Request$", request},
                     {"$empty_request$", method.client_streaming() ? "" : "{}"},
-                    {"$status$", IsUnary(method)             ? "status()"
-                                 : method.server_streaming() ? "Finish()"
-                                                             : "Finish().status()"},
+                    {"$status$", IsUnary(method) ? "status()" : stream_status},
                     {"$Outcome$", outcome},
                     {"$call$", call},
                     {"$AsyncOutcome$", IsUnary(method) ? "::trpc::Future<" + outcome + '>' : outcome},

@@ -101,15 +101,15 @@ Result<std::vector<Host>> ResolveFirst(const ResolveRequest& request, const Look
 class Refresher final : public Subscription {
  public:
   Refresher(ResolveRequest request, Lookup lookup, std::vector<Host> hosts)
-      : thread_([looking_ = looking_, update = std::move(request.update), closed = std::move(request.closed),
+      : thread_([looking = looking_, update = std::move(request.update), closed = std::move(request.closed),
                  lookup = std::move(lookup), hosts = std::move(hosts), logger = request.app.logger(),
                  interval = request.app.config().domain_refresh_interval,
                  exclude_ipv6 = request.app.config().exclude_ipv6]() mutable {
           while (internal::Rest(closed, interval)) {
             for (Host& host : hosts) {
-              if (looking_->exchange(true)) return;
+              if (looking->exchange(true)) return;
               const Status status = LookUp(host, lookup, exclude_ipv6);
-              if (!looking_->exchange(false)) return;
+              if (!looking->exchange(false)) return;
               if (!status.ok() && !host.failing) {
                 logger.Warning("keeping the last addresses of {}: {}", host.name, status.message());
               }

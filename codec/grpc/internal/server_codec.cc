@@ -88,7 +88,9 @@ void ServerCodec::ReadHeader(Stream& stream, std::string_view name, nghttp2_rcbu
     if (!timeout) {
       request.status = {StatusCode::kInternal,
                         fmt::format("grpc-timeout \"{}\" is malformed", text.substr(0, kLongestQuote))};
-    } else if ((request.timeout = *timeout).count() == 0) {
+    } else if (timeout->count() != 0) {
+      request.timeout = *timeout;
+    } else {
       request.status = Status(StatusCode::kDeadlineExceeded, "the caller's deadline passed")
                            .WithWireCode(wire_code::kCallerDeadline);
     }

@@ -85,7 +85,8 @@ bool EqualsIgnoringCase(std::string_view left, std::string_view right) {
 }
 
 std::string_view MainValue(std::string_view value) {
-  const absl::string_view main = absl::StripAsciiWhitespace({value.data(), std::min(value.find(';'), value.size())});
+  const absl::string_view main =
+      absl::StripAsciiWhitespace(absl::string_view(value.data(), value.size()).substr(0, value.find(';')));
   return {main.data(), main.size()};
 }
 

@@ -19,7 +19,7 @@ class ConfigTarget final : public FuzzTarget {
         "base: &base {ip: '${HOST:-127.0.0.1}', port: 0x50}\nserver:\n  service:\n    - <<: [*base]\n      name: a\n"
         "client:\n  service:\n    - {name: b, target: '127.0.0.1:1(2),[::1]:2,unix:/a'}\n"
         "plugins:\n  log:\n    default:\n      - {name: default, min_level: 2, sinks: {stdout: {}}}\n"};
-    for (const auto& file : std::filesystem::recursive_directory_iterator(TRPC_SOURCE_DIR "/examples")) {
+    for (const auto& file : std::filesystem::recursive_directory_iterator(SOURCE_ROOT "/examples")) {
       if (file.path().extension() == ".yaml") seeds.push_back(ReadFile(file.path()));
     }
     for (size_t i = seeds.size(); i-- > 0;) {

@@ -114,7 +114,7 @@ TEST(LatencyHistogram, TakesTheExtremes) {
 TEST(Bench, BadFlagsAreNamed) {
   const Port closed;
   for (const auto& [flags, cause] : std::vector<std::pair<std::string, std::string>>{
-           {"--conections=1", "unknown flag \"--conections\"; did you mean \"--connections\"?"},
+           {"--conections=1", R"(unknown flag "--conections"; did you mean "--connections"?)"},
            {"--rate", "--rate needs a value"},
            {"--connections=0", "--connections must be"},
            {"--in-flight=-1", "--in-flight must be"},
@@ -343,7 +343,7 @@ TEST_P(BenchOverWire, CountsExactlyTheCallsThatWereServed) {
 }
 
 TEST_P(BenchOverWire, StreamsOutlastTheirWindows) {
-  const std::string load = "--rate=1000 --duration=3ms --data='{\"msg\":\"" + std::string(20'000, 'x') + "\"}' ";
+  const std::string load = R"(--rate=1000 --duration=3ms --data='{"msg":")" + std::string(20'000, 'x') + "\"}' ";
   const Printed download = Load(load + "--method=Download --replies=100");
   EXPECT_EQ(download.exit_code, 0) << download.output;
   EXPECT_EQ(download["messages_received"], 300);

@@ -99,7 +99,7 @@ TEST(Call, BadInputIsNamedAndNothingIsSent) {
            {"call", "name a method"},
            {"call SayHelo", "did you mean \"SayHello\"?"},
            {"call Greter/SayHello", "did you mean \"Greeter\"?"},
-           {"call SayHello --data='{\"mgs\":\"a\"}'", "mgs"},
+           {R"(call SayHello --data='{"mgs":"a"}')", "mgs"},
            {"call SayHello --data='{} {}'", "takes one request"},
            {"call SayHello --data-file=/dev/zero", "/dev/zero:1: JSON cannot start with"},
            {"call SayHello --data=", "holds no request"},

@@ -70,7 +70,7 @@ class Etcd {
   void Kill(size_t index) { members_[index].process.reset(); }
   void Signal(size_t index, int signal) { members_[index].process->Signal(signal); }
   void Wipe(size_t index) { std::filesystem::remove_all(fmt::format("{}/m{}", folder_.path(), index)); }
-  void AwaitLeader() { Control({"get", "/"}); }
+  void AwaitLeader() const { Control({"get", "/"}); }
 
   // What etcdctl prints, once it has succeeded.
   std::string Control(const Words& arguments) const {

@@ -459,7 +459,7 @@ TEST_P(StreamProtocolTest, ServerStreamWaitsForItsRequestUntilIdleTimeAndThatIsN
   EXPECT_TRUE(Is(silent.status(), kDeadlineExceeded, "no message came"));
   EXPECT_EQ(silent.status().wire_code(), wire_code::kStreamReadTimeout) << "the server's, not the client's";
 
-  const StreamPair pair = Start({.download = [](auto&, auto&, auto) { return Status(); }},
+  const StreamPair pair = Start({.download = [](auto&, auto&, const auto&) { return Status(); }},
                                 {.queue_timeout = 400ms, .dispatch = Dispatch::kService});
   const auto slow = pair.stub.Open(kDownload, CallShape::kServerStream);
   SleepFor(500ms);

@@ -398,8 +398,8 @@ TEST_P(StreamProgramTest, BenchmarkRunsEachMode) {
   Program server = StartServer();
   const std::string target = "--target=" + TargetOf(server);
   for (const std::string mode : {"download", "upload", "echo", "ping"}) {
-    Program bench({PROGRAMS "/stream_bench", target, "--protocol=" + GetParam(), "--mode=" + mode, "--seconds=0.02",
-                   "--size=1000"});
+    Program bench({std::string(PROGRAMS) + "/stream_bench", target, "--protocol=" + GetParam(), "--mode=" + mode,
+                   "--seconds=0.02", "--size=1000"});
     EXPECT_EQ(bench.Wait(), 0);
     EXPECT_THAT(bench.output(), HasSubstr(" messages/s"));
   }

@@ -8,7 +8,7 @@
 #include "trpc/config/node.h"
 #include "trpc/ctl/tune/candidate.h"
 
-namespace YAML {
+namespace YAML {  // NOLINT(readability-identifier-naming): yaml-cpp's.
 class Node;
 }  // namespace YAML
 

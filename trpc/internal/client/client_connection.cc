@@ -114,9 +114,10 @@ inline void ClientConnection::Encode(ClientCall& call) {
   do {
     frame.id = ++last_id_;
   } while (!frame.one_way && !sent_.try_emplace(frame.id, &call).second);
-  Status status = call.stream != nullptr            ? EncodeStream(call)
-                  : codec_->state().leaves_requests ? codec_->Encode(frame, transport_.BeginOutput())
-                                                    : EncodeCopy(frame);
+  Status status = [&] {
+    if (call.stream != nullptr) return EncodeStream(call);
+    return codec_->state().leaves_requests ? codec_->Encode(frame, transport_.BeginOutput()) : EncodeCopy(frame);
+  }();
   if (!status.ok()) [[unlikely]] {
     Fail(call, std::move(status).WithWireCode(wire_code::kClientEncode).WithNotRun());
     return;

@@ -17,13 +17,15 @@ using google::protobuf::Message;
 // One call's way through the filters, with the options that they change. `method` and the routing key must outlive it.
 class FilteredClient::Trip {
  public:
+  // The configured timeout does not limit a stream.
+  static TimePoint ConfiguredLimit(const FilteredClient& client, CallShape shape) {
+    return shape == CallShape::kUnary ? Limit(Clock::now(), client.timeout_) : kNever;
+  }
+
   Trip(const FilteredClient& client, std::string_view method, CallShape shape, bool one_way, const CallOptions& options)
       : options_(options),
         callers_extras_(one_way ? nullptr : options.reply_extras),
-        // The configured timeout does not limit a stream.
-        timeout_at_(options.timeout              ? After(*options.timeout)
-                    : shape == CallShape::kUnary ? Limit(Clock::now(), client.timeout_)
-                                                 : kNever),
+        timeout_at_(options.timeout ? After(*options.timeout) : ConfiguredLimit(client, shape)),
         pass_(*client.chain_, {.entry = client.chain_->entry,
                                .shape = shape,
                                .method = method,
@@ -174,7 +176,7 @@ Result<Buffer> FilteredClient::CallRaw(std::string_view method, Buffer request, 
   Trip trip(*this, method, CallShape::kUnary, /*one_way=*/false, options);
   Status status = trip.Surround([&](const CallOptions& filtered) {
     Result<Buffer> reply = plain_.CallRaw(method, std::move(request), filtered);
-    if (reply.ok()) body = *std::move(reply);
+    if (reply.ok()) body = std::move(*reply);
     return reply.status();
   });
   if (!status.ok()) return status;

@@ -17,7 +17,7 @@ void AppendCleanText(std::string& to, std::string_view text, size_t max_size) {
     const char* end = text.data();
     const utf::code_point point = utf::utf_traits<char>::decode(end, text.data() + text.size());
     const bool valid = point != utf::illegal && point != utf::incomplete;
-    const std::string_view character = valid ? std::string_view(text.data(), end) : "\xef\xbf\xbd";
+    const std::string_view character = valid ? text.substr(0, static_cast<size_t>(end - text.data())) : "\xef\xbf\xbd";
     if (character.size() > room) return;
     to.append(character);
     room -= character.size();

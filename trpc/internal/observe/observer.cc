@@ -68,6 +68,7 @@ MetricsSnapshot Observer::Snapshot() const {
 std::vector<const UserFamily*> Observer::families() const {
   std::vector<const UserFamily*> families;
   const std::lock_guard lock(mutex_);
+  families.reserve(families_.size());
   for (const UserFamily& family : families_) families.push_back(&family);
   return families;
 }

@@ -46,7 +46,7 @@ constexpr char kSeparator = '\xff';
 
 Status CheckName(MetricKind kind, const std::string& name) {
   if (!prometheus::CheckMetricName(name) || name.find(':') != std::string::npos) {
-    return Invalid("the name must be letters, digits and \"_\", and start with neither a digit nor \"__\"");
+    return Invalid(R"(the name must be letters, digits and "_", and start with neither a digit nor "__")");
   }
   if (name.starts_with("trpc_")) return Invalid("names that start with \"trpc_\" are the framework's");
   if (name.ends_with("_total") != (kind == MetricKind::kCounter)) {
@@ -112,6 +112,7 @@ UserSeries& UserFamily::Other() {
 std::vector<const UserSeries*> UserFamily::All() const {
   std::vector<const UserSeries*> all;
   const std::lock_guard lock(mutex_);
+  all.reserve(series_.size());
   for (const UserSeries& series : series_) all.push_back(&series);
   return all;
 }

@@ -188,7 +188,7 @@ Status TlsCredentials::LoadKeyPairs(const TlsSetup& setup) {
   return Use(native(), pairs_.front()) ? Status() : BadFile(options.cert_path, "cannot be used: " + TakeOpenSslError());
 }
 
-Status TlsCredentials::LoadAuthorities(const TlsSetup& setup) {
+Status TlsCredentials::LoadAuthorities(const TlsSetup& setup) const {
   const TlsOptions& options = setup.options;
   if (setup.role == TlsRole::kServer ? !options.mutual_auth : options.insecure) return {};
   SSL_CTX_set_verify(native(), SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);

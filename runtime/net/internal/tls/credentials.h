@@ -27,7 +27,7 @@ class TlsCredentials {
 
  private:
   Status LoadKeyPairs(const TlsSetup& setup);
-  Status LoadAuthorities(const TlsSetup& setup);
+  Status LoadAuthorities(const TlsSetup& setup) const;
   Status SetUpServer(const TlsOptions& options);
   static int ChooseCertificate(SSL* ssl, void* self);
   static int ChooseProtocol(SSL* ssl, const unsigned char** chosen, unsigned char* size, const unsigned char* offered,
