@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <cstring>
 #include <memory>
+#include <span>
 
 namespace trpc {
 namespace {
@@ -60,7 +61,7 @@ Result<std::vector<Address>> Lookup(const HostPort& parts, int flags) {
 }
 
 template <typename Native>
-Native As(const std::string& bytes) {
+Native As(std::span<const char> bytes) {
   Native native{};
   std::memcpy(&native, bytes.data(), std::min(bytes.size(), sizeof native));
   return native;

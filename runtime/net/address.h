@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/container/inlined_vector.h>
 #include <sys/socket.h>
 
 #include <cstdint>
@@ -15,7 +16,8 @@ namespace trpc {
 class Address {
  public:
   Address() = default;
-  Address(const sockaddr* address, socklen_t size) : bytes_(reinterpret_cast<const char*>(address), size) {}
+  Address(const sockaddr* address, socklen_t size)
+      : bytes_(reinterpret_cast<const char*>(address), reinterpret_cast<const char*>(address) + size) {}
 
   // `ip` is a literal of either family, without brackets.
   static Result<Address> FromIp(std::string_view ip, uint16_t port);
@@ -41,7 +43,8 @@ class Address {
   friend bool operator==(const Address&, const Address&) = default;
 
  private:
-  std::string bytes_;
+  // Every connection has one, so an IPv4 address takes no more memory than this.
+  absl::InlinedVector<char, sizeof(sockaddr)> bytes_;
 };
 
 }  // namespace trpc

@@ -385,7 +385,7 @@ TEST_P(ConnectionTest, PayloadOverTheLimitClosesAfterEarlierMessagesAreAnswered)
 
 class IdleConnectionTest : public ConnectionTest {
  protected:
-  static constexpr size_t kConnections = 6000;
+  static constexpr size_t kConnections = 8000;
   static constexpr size_t kWarmUp = 300;
 
   void SetUp() override {
@@ -394,7 +394,7 @@ class IdleConnectionTest : public ConnectionTest {
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
-    if (limit.rlim_cur < 3 * kConnections) GTEST_SKIP() << "the limit on open files is too low";
+    if (limit.rlim_cur < 2 * (kConnections + kWarmUp) + 100) GTEST_SKIP() << "the limit on open files is too low";
   }
 
   // Each exchanges a message of over 1 KiB, so that any buffer that stays would show.

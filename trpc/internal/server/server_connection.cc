@@ -110,7 +110,9 @@ void ServerConnection::OnEvents(uint32_t events) {
   outbox_.TakeAll([this](Outgoing& outgoing) { Collect(outgoing); });
   // Each of those resumed comes back through the outbox, answered or not, and so the rest get their turn.
   // No event says that other connections' calls have ended.
-  if (!compressed_.empty()) MayInflate() ? ResumeSome(compressed_) : transport_.AlarmBy(After(kInflationPoll));
+  if (compressed_ != nullptr && !compressed_->empty()) {
+    MayInflate() ? ResumeSome(*compressed_) : transport_.AlarmBy(After(kInflationPoll));
+  }
   if (!closed()) {
     if (Status status = Exchange(events); !status.ok() || IsDone()) Close(status);
   }
@@ -152,7 +154,8 @@ void ServerConnection::OnEvents(uint32_t events) {
     }
     const bool waits_for_peer = outgoing.kind == Outgoing::Kind::kHeldCall;
     if (waits_for_peer && call.holds_others() && holds_others_since_ == kNever) holds_others_since_ = Clock::now();
-    (waits_for_peer ? held_ : compressed_).Push(call);
+    if (!waits_for_peer && compressed_ == nullptr) compressed_ = std::make_unique<TaskList>();
+    (waits_for_peer ? held_ : *compressed_).Push(call);
     return;
   }
   if (call.cancellable()) Untrack(call);

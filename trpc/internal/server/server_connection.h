@@ -208,7 +208,7 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   Transport transport_;
 
   TaskList held_;
-  TaskList compressed_;  // Held until `inflated_` falls.
+  std::unique_ptr<TaskList> compressed_;  // Held until `inflated_` falls. Few connections ever need it.
   std::atomic<size_t> inflated_ = 0;
   TimePoint holds_others_since_ = kNever;
   TimePoint next_heartbeat_ = kNever;
