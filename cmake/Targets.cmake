@@ -13,7 +13,7 @@ set(TRPC_COMMON_HEADERS
   <thread> <variant> <vector> <absl/container/flat_hash_map.h> <absl/container/inlined_vector.h>
   <absl/functional/any_invocable.h> <fmt/core.h>)
 
-option(TRPC_UNITY "Compile the sources of each folder as one file, which is faster from scratch" OFF)
+option(TRPC_UNITY "Compile the sources of each folder as one file, which is faster from scratch" ON)
 
 # For that, the private names of a folder's files must differ.
 function(trpc_unite target)
