@@ -54,23 +54,23 @@ endif()
 constexpr std::string_view kHandlersHeader = R"(#pragma once
 
 #include "$stem$.trpc.pb.h"
-$<
+$[
 // Its handlers run on many threads at once.
 class $Service$Handlers final : public $QualifiedService$::Service {
  public:${
   trpc::Status $Method$(
         trpc::ServerContext& context, $handler_parameters$) override;$}
 };
-$>)";
+$])";
 
 constexpr std::string_view kHandlers = R"(#include "handlers.h"
-$<${
+$[${
 trpc::Status $Service$Handlers::$Method$(
         trpc::ServerContext& context, $handler_parameters$) {
   $handler_body$
   return {};
 }
-$}$>)";
+$}$])";
 
 constexpr std::string_view kServer = R"(#include <memory>
 
@@ -79,8 +79,8 @@ constexpr std::string_view kServer = R"(#include <memory>
 
 int main(int argc, char** argv) {
   return trpc::Main(argc, argv, [](trpc::App& app) {
-    trpc::Status status;$<
-    if (status.ok()) status = app.Serve(std::make_unique<$Service$Handlers>());$>
+    trpc::Status status;$[
+    if (status.ok()) status = app.Serve(std::make_unique<$Service$Handlers>());$]
     return status;
   });
 }
@@ -125,13 +125,13 @@ constexpr std::string_view kTest = R"(#include "handlers.h"
 #include <memory>
 
 #include "trpc/testing/test_server.h"
-$<${
+$[${
 TEST($Service$Test, $Method$) {
   const trpc::TestServer server(std::make_shared<$Service$Handlers>());
   const auto client = server.Connect<$QualifiedService$>();
 $test_body$
 }
-$}$>)";
+$}$])";
 
 constexpr std::string_view kYaml = R"(# `trpcctl check server.yaml` shows every key, with its default.
 global:
@@ -139,10 +139,10 @@ global:
     fiber:
       - instance_name: main
 server:
-  service:$<
+  service:$[
     - name: $full_name$
       ip: 127.0.0.1
-      port: 12345$>
+      port: 12345$]
 )";
 
 constexpr std::string_view kReadme = R"(# $name$
@@ -158,13 +158,13 @@ trpcctl bench --target=127.0.0.1:12345 --method=$path$
 The services are declared in `proto/` and implemented in `handlers.cc`.
 )";
 
-// What stands between $< and $> is repeated for each service. Outside, the variables are those of `first`.
+// What stands between $[ and $] is repeated for each service. Outside, the variables are those of `first`.
 std::string ExpandFile(std::string_view pattern, const google::protobuf::MethodDescriptor& first) {
   const google::protobuf::FileDescriptor& file = *first.file();
   std::string text;
   while (!pattern.empty()) {
-    text += Fill(TakeUntil(pattern, "$<"), VariablesOf(first));
-    const std::string_view repeated = TakeUntil(pattern, "$>");
+    text += Fill(TakeUntil(pattern, "$["), VariablesOf(first));
+    const std::string_view repeated = TakeUntil(pattern, "$]");
     for (int i = 0; i < file.service_count(); ++i) text += Expand(repeated, *file.service(i));
   }
   return text;
