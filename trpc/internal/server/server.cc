@@ -83,7 +83,9 @@ Status Server::Bind(TlsContexts& tls) {
 
 void Server::Unbind() {
   if (address_.family() == AF_UNIX) unlink(address_.unix_path().c_str());
-  address_ = {};
+  // GCC warns of the unset bytes in an empty temporary.
+  static const Address kNone;
+  address_ = kNone;
   bound_ = {};
 }
 
