@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
+#include <algorithm>
 
 #include <optional>
 
@@ -18,7 +19,9 @@ using internal::PathPattern;
 
 // The server reports a route that is not well formed, and never calls its handler.
 Result<PathPattern> PatternOf(const std::string& route) {
-  return PathPattern::Parse(std::string_view(route).substr(route.find(' ') + 1));
+  // Not string::find, in which GCC's link-time optimiser sees a read out of bounds.
+  const auto space = std::ranges::find(route, ' ');
+  return PathPattern::Parse(std::string_view(space == route.end() ? route.begin() : space + 1, route.end()));
 }
 
 Metadata ParseQuery(std::string_view text) {
