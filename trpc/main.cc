@@ -18,11 +18,23 @@
 
 #include "trpc/config/describe.h"
 
-DEFINE_string(config, "", "The YAML file to read. Without it, the defaults are used.");
-DEFINE_bool(check_config, false, "Print the resolved config and exit.");
-
 namespace trpc {
 namespace {
+
+// Only Main declares its flags, so a program that does not call it may give the names a use of its own.
+template <typename T>
+struct Flag {
+  Flag(const char* name, const char* help) : registerer(name, help, __FILE__, &value, &default_value) {}
+
+  T value{};
+  T default_value{};
+  gflags::FlagRegisterer registerer;
+};
+
+struct Flags {
+  Flag<std::string> config{"config", "The YAML file to read. Without it, the defaults are used."};
+  Flag<bool> check_config{"check_config", "Print the resolved config and exit."};
+};
 
 [[noreturn]] void ExitWithTasksRunning() {
   std::fflush(nullptr);
@@ -71,10 +83,10 @@ class StopSignals {
   std::thread thread_;
 };
 
-Result<Config> ReadConfig(Plugins plugins) {
+Result<Config> ReadConfig(const Flags& flags, Plugins plugins) {
   // An explicit but empty --config is an error, since it is what an unset shell variable leaves.
   if (gflags::GetCommandLineFlagInfoOrDie("config").is_default) return ParseConfig("", "defaults", std::move(plugins));
-  return LoadConfig(FLAGS_config, std::move(plugins));
+  return LoadConfig(flags.config.value, std::move(plugins));
 }
 
 Status PrintConfig(const Config& config) {
@@ -99,10 +111,10 @@ void RaiseDescriptorLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-Status Run(const std::function<Status(App&)>& setup, Plugins plugins) {
-  Result<Config> config = ReadConfig(std::move(plugins));
+Status Run(const Flags& flags, const std::function<Status(App&)>& setup, Plugins plugins) {
+  Result<Config> config = ReadConfig(flags, std::move(plugins));
   if (!config.ok()) return std::move(config).status();
-  if (FLAGS_check_config) return PrintConfig(*config);
+  if (flags.check_config.value) return PrintConfig(*config);
 
   std::signal(SIGPIPE, SIG_IGN);  // A closed log pipe must not end the server.
   RaiseDescriptorLimit();
@@ -124,11 +136,12 @@ Status Run(const std::function<Status(App&)>& setup, Plugins plugins) {
 }  // namespace
 
 int Main(int argc, char** argv, const std::function<Status(App&)>& setup, Plugins plugins) {
+  static Flags flags;
   gflags::SetUsageMessage("serves until SIGTERM or SIGINT");
   gflags::ParseCommandLineFlags(&argc, &argv, /*remove_flags=*/true);
   const Status status = argc > 1 ? Status(StatusCode::kInvalidArgument,
                                           fmt::format("unexpected argument \"{}\"; write --config=FILE", argv[1]))
-                                 : Run(setup, std::move(plugins));
+                                 : Run(flags, setup, std::move(plugins));
   if (status.ok()) return EXIT_SUCCESS;
   fmt::print(stderr, "{}: {}\n", gflags::ProgramInvocationShortName(), status.message());
   return EXIT_FAILURE;
