@@ -53,7 +53,7 @@ class Plugins {
   // For `filter: [<name>]`, with keys of its own. See trpc/filter.h.
   template <std::derived_from<FilterFactory> Factory, typename... Args>
   Plugins& AddFilter(std::string name, Args... args) {
-    filters_[std::move(name)] = [args...] { return std::make_shared<Factory>(args...); };
+    filters_[std::move(name)] = [... args = std::move(args)] { return std::make_shared<Factory>(args...); };
     return *this;
   }
   // The same for a filter without keys, of servers, of clients or of both.
