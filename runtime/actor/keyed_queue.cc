@@ -95,7 +95,7 @@ class KeyedQueue::Strand : public Task {
   virtual ~Strand() = default;
 
   Mailbox& mailbox() { return mailbox_; }
-  Mailbox::Receipt Push(Job& job, RoomWaiter* waiter) { return mailbox_.Push(job, waiter); }
+  Mailbox::Receipt Push(Job& job, RoomWaiter* waiter) { return mailbox_.Push<internal::Letter>(job, waiter); }
 
   // Acts on what Push() returned. A strand that was not woken may be gone by now.
   static bool Start(Strand* strand, Mailbox::Receipt receipt, Executor& executor) {

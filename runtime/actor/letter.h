@@ -1,16 +1,14 @@
 #pragma once
 
 #include <boost/intrusive/list_hook.hpp>
-#include <boost/intrusive/slist.hpp>
 
 namespace trpc {
 namespace internal {
 
 class Mailbox;
 
-// What a mailbox holds: an actor's message or a keyed job. It is in at most one mailbox or list at a time.
-class Letter : public boost::intrusive::slist_base_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>> {};
-using LetterList = boost::intrusive::slist<Letter, boost::intrusive::cache_last<true>>;
+// What a mailbox holds: an actor's message or a keyed job.
+class Letter {};
 
 }  // namespace internal
 
@@ -27,13 +25,13 @@ class RoomWaiter : public boost::intrusive::list_base_hook<> {
 
  protected:
   RoomWaiter() = default;
-  // As many of `letters` as fit are moved into the queue just before OnRoom(), so that no other sender takes the room.
-  explicit RoomWaiter(internal::LetterList& letters) : letters_(&letters) {}
+  // As many of `offered` as fit are moved into the queue just before OnRoom(), so that no other sender takes the room.
+  explicit RoomWaiter(internal::Mailbox& offered) : offered_(&offered) {}
   ~RoomWaiter() = default;
 
  private:
   friend class internal::Mailbox;
-  internal::LetterList* letters_ = nullptr;
+  internal::Mailbox* offered_ = nullptr;
 };
 
 }  // namespace trpc

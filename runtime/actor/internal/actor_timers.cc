@@ -3,6 +3,7 @@
 #include <absl/cleanup/cleanup.h>
 
 #include <memory>
+#include <tuple>
 #include <utility>
 
 #include "trpc/runtime/actor/internal/cell.h"
@@ -32,7 +33,7 @@ class ActorTimers::Entry final : public Message, private Alarm, private RoomWait
  private:
   TimePoint Fire(TimePoint /*now*/) override {
     Cell* cell = &owner_.cell_;
-    itself_.push_back(*this);
+    std::ignore = itself_.Push(*this);
     Cell::Honour(cell, cell->mailbox().Push(itself_, this), nullptr);
     return kNever;
   }
@@ -64,7 +65,7 @@ class ActorTimers::Entry final : public Message, private Alarm, private RoomWait
   const Duration period_;
   TimePoint due_;
   absl::AnyInvocable<void()> callback_;
-  LetterList itself_;
+  Mailbox itself_{1};
   bool cancelled_ = false;
 };
 

@@ -1,11 +1,12 @@
 #include "trpc/runtime/actor/internal/cell.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "trpc/runtime/actor/internal/actor_timers.h"
 #include "trpc/runtime/actor/internal/directory.h"
-#include "trpc/runtime/actor/internal/outbox.h"
+#include "trpc/runtime/actor/internal/pending_queue.h"
 #include "trpc/runtime/internal/waiter.h"
 
 namespace trpc::internal {
@@ -15,8 +16,9 @@ using Verdict = Mailbox::Verdict;
 
 // A sender that is not an actor, parked until its message has been taken or the receiver has stopped.
 struct ParkedSender final : RoomWaiter {
-  explicit ParkedSender(LetterList& letters) : RoomWaiter(letters) {}
+  explicit ParkedSender(Message& message) : RoomWaiter(letters) { std::ignore = letters.Push(message); }
   void OnRoom() noexcept override { waiter.Wake(); }
+  Mailbox letters{1};
   Waiter waiter;
 };
 
@@ -54,7 +56,7 @@ Status Cell::Send(Message& message, TimePoint deadline) {
   const Shift* shift = Shift::Current();
   Cell* sender = shift != nullptr ? shift->sender() : nullptr;
   if (sender == nullptr) return SendAsTask(message, deadline, shift);
-  if (sender->outboxes_ == nullptr) [[likely]] {
+  if (sender->pending_ == nullptr) [[likely]] {
     const Mailbox::Receipt receipt = mailbox_.TryPush(message);
     Honour(this, receipt, shift);
     if (receipt.verdict == Verdict::kAccepted) return {};
@@ -62,11 +64,9 @@ Status Cell::Send(Message& message, TimePoint deadline) {
   return sender->SendPending(*this, message, deadline, shift);
 }
 
-Status Cell::SendAsTask(Message& message, TimePoint deadline, const Shift* shift) {
-  LetterList letters;
-  letters.push_back(message);
-  ParkedSender parked(letters);
-  const Mailbox::Receipt receipt = mailbox_.Push(letters, deadline == kNoWait ? nullptr : &parked);
+[[gnu::noinline]] Status Cell::SendAsTask(Message& message, TimePoint deadline, const Shift* shift) {
+  ParkedSender parked(message);
+  const Mailbox::Receipt receipt = mailbox_.Push(parked.letters, deadline == kNoWait ? nullptr : &parked);
   Honour(this, receipt, shift);
   if (receipt.verdict == Verdict::kFull) {
     if (deadline == kNoWait) return Refuse(message, Full());
@@ -75,27 +75,29 @@ Status Cell::SendAsTask(Message& message, TimePoint deadline, const Shift* shift
       parked.waiter.Park();
     }
   }
-  return letters.empty() ? Status() : Refuse(message, Stopped());
+  return parked.letters.empty() ? Status() : Refuse(message, Stopped());
 }
 
-Status Cell::SendPending(Cell& receiver, Message& message, TimePoint deadline, const Shift* shift) {
-  if (Outbox* outbox = outboxes_ ? outboxes_->Find(receiver) : nullptr) {
-    if (outbox->size() >= pending_limit_) {
-      // An actor that waited for room in its own mailbox would wait for ever.
-      if (deadline == kNoWait || &receiver == this) return Refuse(message, Full());
-      if (Status status = outbox->WaitForFewerThan(pending_limit_, deadline); !status.ok()) {
-        return Refuse(message, std::move(status));
-      }
+[[gnu::noinline]] Status Cell::SendPending(Cell& receiver, Message& message, TimePoint deadline, const Shift* shift) {
+  PendingQueue* queue = pending_ ? pending_->Find(receiver) : nullptr;
+  const size_t ahead = queue != nullptr ? queue->size() : 0;
+  if (ahead >= pending_limit_) [[unlikely]] {
+    // An actor that waited for room in its own mailbox would wait for ever.
+    if (deadline == kNoWait || &receiver == this) return Refuse(message, Full());
+    if (Status status = queue->WaitForFewerThan(pending_limit_, deadline); !status.ok()) {
+      return Refuse(message, std::move(status));
     }
-    if (outbox->Append(message)) return {};
-    outboxes_->Forget(receiver);
+    return SendPending(receiver, message, deadline, shift);
   }
-  const Mailbox::Receipt receipt = receiver.mailbox_.TryPush(message);
-  Honour(&receiver, receipt, shift);
-  if (receipt.verdict == Verdict::kAccepted) return {};
-  if (receipt.verdict == Verdict::kClosed) return Refuse(message, Stopped());
-  if (outboxes_ == nullptr) outboxes_ = std::make_unique<Outboxes>();
-  outboxes_->Open(scheduler_, receiver, message);
+  if (ahead == 0) {
+    const Mailbox::Receipt receipt = receiver.mailbox_.TryPush(message);
+    Honour(&receiver, receipt, shift);
+    if (receipt.verdict == Verdict::kAccepted) return {};
+    if (receipt.verdict == Verdict::kClosed) return Refuse(message, Stopped());
+    if (pending_ == nullptr) pending_ = std::make_unique<PendingQueues>();
+    if (queue == nullptr) queue = &pending_->Open(scheduler_, receiver, pending_limit_);
+  }
+  queue->Append(message, shift);
   return {};
 }
 
@@ -127,7 +129,7 @@ ActorTimers& Cell::actor_timers() {
 }
 
 void Cell::FlushPending() {
-  if (outboxes_ != nullptr) outboxes_->Flush(*this);
+  if (pending_ != nullptr) pending_->Flush(*this);
 }
 
 void Cell::StopFor(Message& request) {
@@ -145,7 +147,7 @@ bool Cell::Serve(Shift& shift) noexcept {
     } catch (...) {
       Report(std::current_exception());
     }
-    if (!shift.Spend()) break;
+    if (!shift.Spend() || mailbox_.empty()) break;
   }
   if (mailbox_.interrupted()) [[unlikely]] {
     Finish(shift);
@@ -155,7 +157,7 @@ bool Cell::Serve(Shift& shift) noexcept {
   return mailbox_.Rest() != Mailbox::State::kAtRest;
 }
 
-void Cell::Finish(Shift& shift) {
+[[gnu::noinline]] void Cell::Finish(Shift& shift) {
   directory_->ReleaseName(*this);
   try {
     actor_->End();
@@ -165,9 +167,9 @@ void Cell::Finish(Shift& shift) {
   actor_.reset();
   timers_.reset();
   shift.set_sender(nullptr);
-  outboxes_.reset();
+  pending_.reset();
   const Status stopped = Stopped();
-  mailbox_.Close().clear_and_dispose([&stopped](Letter* letter) { static_cast<Message*>(letter)->Discard(stopped); });
+  mailbox_.Close([&stopped](Letter& letter) { static_cast<Message&>(letter).Discard(stopped); });
   if (stop_request_ != nullptr) stop_request_->Discard(stopped);
   shift.Spend();
   const boost::intrusive_ptr<Cell> last = directory_->Remove(*this);

@@ -22,7 +22,7 @@ namespace trpc::internal {
 
 class ActorTimers;
 class Directory;
-class Outboxes;
+class PendingQueues;
 class Waiter;
 
 class Cell final : public Runnable, public boost::intrusive::list_base_hook<> {
@@ -80,7 +80,7 @@ class Cell final : public Runnable, public boost::intrusive::list_base_hook<> {
   Scheduler& scheduler_;
   std::unique_ptr<Actor> actor_;
   // Each of these three is null unless needed.
-  std::unique_ptr<Outboxes> outboxes_;
+  std::unique_ptr<PendingQueues> pending_;
   std::unique_ptr<ActorTimers> timers_;
   const std::unique_ptr<const std::string> name_;
   Message* stop_request_ = nullptr;

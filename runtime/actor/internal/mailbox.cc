@@ -13,7 +13,7 @@ Mailbox::Mailbox(size_t capacity) : capacity_(static_cast<uint32_t>(capacity)) {
   TRPC_CHECK(capacity >= 1 && capacity <= kMaxCapacity, "a queue holds from 1 to 16,777,216 entries");
 }
 
-Mailbox::Receipt Mailbox::Admit(LetterList& letters, RoomWaiter* waiter) {
+Mailbox::Receipt Mailbox::Admit(Mailbox& letters, RoomWaiter* waiter) {
   if (closed_ || !line_.empty()) return {.verdict = Refuse(waiter)};
   return {.verdict = Fill(letters) ? Verdict::kAccepted : Refuse(waiter), .woke = Wake()};
 }
@@ -32,17 +32,15 @@ bool Mailbox::Interrupt() {
   return Wake();
 }
 
-LetterList Mailbox::Close() {
+void Mailbox::Close(absl::FunctionRef<void(Letter&)> discard) {
   {
     const std::lock_guard lock(lock_);
     closed_ = true;
     has_line_.store(false, std::memory_order_relaxed);
     line_.clear_and_dispose([](RoomWaiter* waiter) { waiter->OnRoom(); });
   }
-  LetterList letters;
-  while (Letter* letter = Pop()) letters.push_back(*letter);
+  while (Letter* letter = Pop()) discard(*letter);
   ReleaseRings();
-  return letters;
 }
 
 Mailbox::Ring* Mailbox::Grow(uint32_t letters) {
@@ -77,25 +75,25 @@ Mailbox::Verdict Mailbox::Refuse(RoomWaiter* waiter) {
   return Verdict::kFull;
 }
 
-bool Mailbox::Fill(LetterList& letters) {
-  uint32_t tail = tail_.load(std::memory_order_relaxed);
+bool Mailbox::Fill(Mailbox& from) {
+  const uint32_t first = from.head_.load(std::memory_order_relaxed);
+  const uint32_t offered = from.tail_.load(std::memory_order_acquire) - first;
+  Ring* source = from.ring_.load(std::memory_order_acquire);
+  const uint32_t tail = tail_.load(std::memory_order_relaxed);
   const uint32_t size = tail - head_.load(std::memory_order_acquire);
-  const auto count = static_cast<uint32_t>(std::min<size_t>(letters.size(), capacity_ - size));
+  const uint32_t count = std::min(offered, capacity_ - size);
   Ring* ring = RingFor(size + count);
-  for (const uint32_t end = tail + count; tail != end; ++tail) {
-    Slot(ring, tail) = &letters.front();
-    letters.pop_front();
-  }
-  const bool all = letters.empty();
-  tail_.store(tail, std::memory_order_release);
-  return all;
+  for (uint32_t i = 0; i < count; ++i) Slot(ring, tail + i) = from.Slot(source, first + i);
+  from.head_.store(first + count, std::memory_order_release);
+  tail_.store(tail + count, std::memory_order_release);
+  return count == offered;
 }
 
 void Mailbox::ServeLine() {
   while (!line_.empty() && size() < capacity_) {
     RoomWaiter& waiter = line_.front();
     line_.pop_front();
-    if (waiter.letters_ != nullptr) Fill(*waiter.letters_);
+    if (waiter.offered_ != nullptr) Fill(*waiter.offered_);
     waiter.OnRoom();
   }
   has_line_.store(!line_.empty(), std::memory_order_relaxed);

@@ -11,6 +11,8 @@
 //   them to a larger ring; the consumer may still be reading the smaller one, so all are kept until it rests.
 // - While anyone is in line the mailbox counts as full, so senders get room in the order they asked for it.
 
+#include <absl/functional/function_ref.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -41,14 +43,11 @@ class Mailbox {
   Mailbox& operator=(const Mailbox&) = delete;
   ~Mailbox() { ReleaseRings(); }
 
-  // For senders. TryPush() does not wait for the lock. Given a list, each takes as many as fit from its front, and
-  // accepts if that was all. A `waiter` is put in line if the verdict is kFull.
+  // For senders. TryPush() does not wait for the lock. Given another mailbox, as its consumer, each takes as many of
+  // its letters as fit, and accepts if that was all. A `waiter` is put in line if the verdict is kFull.
 
-  Receipt Push(Letter& letter, RoomWaiter* waiter = nullptr) {
-    const std::lock_guard lock(lock_);
-    return Admit(letter, waiter);
-  }
-  Receipt Push(LetterList& letters, RoomWaiter* waiter) {
+  template <typename Letters>
+  Receipt Push(Letters& letters, RoomWaiter* waiter = nullptr) {
     const std::lock_guard lock(lock_);
     return Admit(letters, waiter);
   }
@@ -78,7 +77,10 @@ class Mailbox {
     const uint32_t head = head_.load(std::memory_order_relaxed);
     const uint32_t size = tail_.load(std::memory_order_acquire) - head;
     if (size == 0) return nullptr;
-    Letter* letter = Slot(ring_.load(std::memory_order_acquire), head);
+    Ring* ring = ring_.load(std::memory_order_acquire);
+    Letter* letter = Slot(ring, head);
+    // Letters that have waited in a backlog have often left the cache.
+    if (size > kLookAhead) __builtin_prefetch(Slot(ring, head + kLookAhead));
     head_.store(head + 1, std::memory_order_release);
     // A sender that is just now getting in line is seen by the next Pop() or Rest(). That is soon enough unless this
     // one letter is all that stands between full and half full.
@@ -99,8 +101,8 @@ class Mailbox {
     awake_ = false;
     return State::kAtRest;
   }
-  // Refuses all further letters, sends away those in line, and returns what was queued. It never rests again.
-  LetterList Close();
+  // Refuses all further letters, sends away those in line, and gives up what was queued. It never rests again.
+  void Close(absl::FunctionRef<void(Letter&)> discard);
 
  private:
   // Its slots follow it in memory.
@@ -109,6 +111,7 @@ class Mailbox {
     uint32_t size = 0;  // A power of two.
   };
   static constexpr uint32_t kInlineSlots = 2;
+  static constexpr uint32_t kLookAhead = 6;
 
   Letter*& Slot(Ring* ring, uint32_t number) {
     if (ring == nullptr) return inline_slots_[number % kInlineSlots];
@@ -127,7 +130,7 @@ class Mailbox {
     tail_.store(tail + 1, std::memory_order_release);
     return {.woke = Wake()};
   }
-  Receipt Admit(LetterList& letters, RoomWaiter* waiter);
+  Receipt Admit(Mailbox& letters, RoomWaiter* waiter);
   bool Wake() {
     const bool was_at_rest = !awake_;
     awake_ = true;
@@ -140,8 +143,8 @@ class Mailbox {
   Ring* Grow(uint32_t letters);
   void ReleaseRings();
   Verdict Refuse(RoomWaiter* waiter);
-  // Returns whether all fitted. The list may belong to one of its letters, and so be gone by then.
-  bool Fill(LetterList& letters);
+  // Returns whether all fitted.
+  bool Fill(Mailbox& from);
   void ServeLine();
 
   SpinLock lock_;

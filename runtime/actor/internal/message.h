@@ -32,10 +32,6 @@ class Message : public Letter, public Pooled {
   // What it throws is logged.
   virtual void Deliver(Actor& actor) = 0;
   virtual void Discard(const Status& /*why*/) noexcept { delete this; }
-
- private:
-  friend class Outbox;
-  Message* sent_before_ = nullptr;
 };
 
 // While this exists the running handler sends as a plain task does. A coroutine continues in tasks other than the

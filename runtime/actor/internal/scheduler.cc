@@ -42,7 +42,7 @@ void MoveAll(RunnableList& from, RunnableList& to) {
 
 // Often at first, in case the handlers are slow, and then seldom enough not to matter when they are fast.
 void Shift::LookAtClock() {
-  constexpr uint32_t kLongestStride = 32;
+  constexpr uint32_t kLongestStride = 64;
   next_look_ += std::min(next_look_, kLongestStride);
   over_ = (spent_ >= kQuickShift && !crowded_) || Clock::now() - start_ >= kShiftTime;
 }
@@ -61,6 +61,7 @@ void Collector::Run() noexcept {
   shift.crowded_ = size() >= kCrowd;
   while (size() > 0 && !shift.over()) {
     Runnable& runnable = Next();
+    if (!round_.empty()) __builtin_prefetch(&round_.front());
     UnlockAndKeepPosted();
     const bool unfinished = runnable.Serve(shift);
     lock_.lock();
@@ -88,11 +89,13 @@ inline Runnable& Collector::Next() {
   return TakeFirst(round_);
 }
 
-inline void Collector::UnlockAndKeepPosted() {
-  const bool post = posted_ == nullptr && size() > 0;
-  if (post) posted_ = scheduler_->shared_from_this();
+inline void Collector::UnlockAndKeepPosted() { posted_ == nullptr&& size() > 0 ? UnlockAndPost() : lock_.unlock(); }
+
+// Out of line, so that a send to an actor at rest needs few registers.
+[[gnu::noinline]] void Collector::UnlockAndPost() {
+  posted_ = scheduler_->shared_from_this();
   lock_.unlock();
-  if (post) scheduler_->executor_.Post(*this);
+  scheduler_->executor_.Post(*this);
 }
 
 // An owner with nothing queued and no shift posted is inside one long handler, and has no use for the collector.
@@ -125,6 +128,8 @@ Scheduler::Scheduler(Executor& executor) : executor_(executor), collectors_(exec
   for (Collector& collector : collectors_) collector.scheduler_ = this;
 }
 
-Collector& Scheduler::CollectorForOutsider() { return collectors_[NumberOfCaller() % collectors_.size()]; }
+[[gnu::noinline]] Collector& Scheduler::CollectorForOutsider() {
+  return collectors_[NumberOfCaller() % collectors_.size()];
+}
 
 }  // namespace trpc::internal

@@ -103,6 +103,7 @@ class alignas(64) Collector final : private Task {
   size_t size() const { return round_.size() + next_round_.size() + woken_.size(); }
   Runnable& Next();
   void UnlockAndKeepPosted();
+  void UnlockAndPost();
 
   Scheduler* scheduler_ = nullptr;
   SpinLock lock_;
