@@ -13,11 +13,6 @@
 namespace trpc::internal {
 namespace {
 
-constexpr uint32_t SizeClass(size_t size) {
-  return static_cast<uint32_t>(std::bit_width((size - (size != 0)) | (PooledSize(0) - 1))) -
-         std::countr_zero(PooledSize(0));
-}
-
 constexpr uint32_t kSizeClasses = SizeClass(kMaxPooledSize) + 1;
 constexpr uint32_t kMaxPools = 32;
 
@@ -123,24 +118,17 @@ template <typename Make>
 
 }  // namespace
 
-TRPC_READS_THREAD_LOCAL void* PoolAllocate(size_t size) {
-  if (size > kMaxPooledSize) [[unlikely]] {
-    return ::operator new(size);
-  }
+TRPC_READS_THREAD_LOCAL void* AllocateInClass(uint32_t size_class, size_t size) {
   PoolItem* item =
-      TakeOrMake(SizeClass(size), [size] { return new (::operator new(sizeof(Header) + PooledSize(size))) Header; });
+      TakeOrMake(size_class, [size] { return new (::operator new(sizeof(Header) + PooledSize(size))) Header; });
   void* data = static_cast<Header*>(item) + 1;
   Unpoison(data, size);
   return data;
 }
 
-TRPC_READS_THREAD_LOCAL void PoolFree(void* data, size_t size) noexcept {
-  if (size > kMaxPooledSize) [[unlikely]] {
-    ::operator delete(data);
-    return;
-  }
-  Poison(data, PooledSize(size));
-  Put(SizeClass(size), static_cast<Header*>(data) - 1);
+TRPC_READS_THREAD_LOCAL void FreeInClass(uint32_t size_class, void* data) noexcept {
+  Poison(data, PooledSize(0) << size_class);
+  Put(size_class, static_cast<Header*>(data) - 1);
 }
 
 uint32_t RegisterPool(Depot::Destroy destroy, uint32_t batch_size, size_t object_size) {

@@ -23,9 +23,21 @@ constexpr size_t PooledSize(size_t size) {
   return size <= kSmallest ? kSmallest : std::bit_ceil(size);
 }
 
+// Inline, since most sizes are constants.
+constexpr uint32_t SizeClass(size_t size) {
+  return static_cast<uint32_t>(std::bit_width((size - (size != 0)) | (PooledSize(0) - 1))) -
+         std::countr_zero(PooledSize(0));
+}
+void* AllocateInClass(uint32_t size_class, size_t size);
+void FreeInClass(uint32_t size_class, void* data) noexcept;
+
 // Aligned like malloc. `size` must be in the same size class for both calls.
-void* PoolAllocate(size_t size);
-void PoolFree(void* data, size_t size) noexcept;
+inline void* PoolAllocate(size_t size) {
+  return size <= kMaxPooledSize ? AllocateInClass(SizeClass(size), size) : ::operator new(size);
+}
+inline void PoolFree(void* data, size_t size) noexcept {
+  size <= kMaxPooledSize ? FreeInClass(SizeClass(size), data) : ::operator delete(data);
+}
 
 // A base class that makes `new` and `delete` use the pools.
 struct Pooled {

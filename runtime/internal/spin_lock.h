@@ -17,21 +17,23 @@ inline void CpuRelax() {
 class SpinLock {
  public:
   void lock() {
-    for (int spins = 0; !try_lock();) {
-      while (locked_.load(std::memory_order_relaxed)) {
-        if (++spins < kSpins) {
-          CpuRelax();
-        } else {
-          std::this_thread::yield();
-        }
-      }
+    if (!try_lock()) [[unlikely]] {
+      Contend();
     }
   }
   bool try_lock() { return !locked_.exchange(true, std::memory_order_acquire); }
   void unlock() { locked_.store(false, std::memory_order_release); }
 
  private:
-  static constexpr int kSpins = 64;
+  // Out of line, or every caller would save registers for the yield.
+  [[gnu::noinline]] void Contend() {
+    constexpr int kSpins = 64;
+    int spins = 0;
+    do {
+      while (locked_.load(std::memory_order_relaxed)) ++spins < kSpins ? CpuRelax() : std::this_thread::yield();
+    } while (!try_lock());
+  }
+
   std::atomic<bool> locked_ = false;
 };
 
