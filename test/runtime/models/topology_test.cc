@@ -1,4 +1,5 @@
 #include "trpc/runtime/topology.h"
+#include "test/support/confined.h"
 
 #include <gtest/gtest.h>
 #include <sched.h>
@@ -67,11 +68,8 @@ TEST(TopologyTest, HasOnlyTheCpusOfTheAffinity) {
   const CpuList cpus = Topology::Detect()->Cpus();
   ASSERT_EQ(std::ssize(cpus), CPU_COUNT(&before));
 
-  cpu_set_t one{};
-  CPU_SET(cpus.back(), &one);
-  ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
+  const test::ConfinedTo one(CpuList{cpus.back()});
   EXPECT_EQ(Topology::Detect()->nodes, std::vector<CpuList>{{cpus.back()}});
-  ASSERT_EQ(sched_setaffinity(0, sizeof before, &before), 0);
 }
 
 class CpuQuotaTest : public testing::Test {

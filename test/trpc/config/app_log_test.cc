@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "test/support/confined.h"
 #include "test/support/rpc.h"
 #include "test/trpc/config/folder.h"
 #include "trpc/raw_service.h"
@@ -33,14 +34,8 @@ TEST_F(AppLogTest, SaysThatTheDefaultWorkersFollowTheUsableCpus) {
   const Topology topology = *Topology::Detect();
   const CpuList cpus = topology.Cpus();
   if (cpus.size() < 2 || topology.cpu_quota.value_or(2) < 2) GTEST_SKIP() << "needs two CPUs";
-  cpu_set_t before;
-  ASSERT_EQ(sched_getaffinity(0, sizeof before, &before), 0);
-  cpu_set_t two{};
-  CPU_SET(cpus[0], &two);
-  CPU_SET(cpus[1], &two);
-  ASSERT_EQ(sched_setaffinity(0, sizeof two, &two), 0);
+  const ConfinedTo two(CpuList{cpus[0], cpus[1]});
   const std::unique_ptr<App> app = *App::Create(Logged({}));
-  ASSERT_EQ(sched_setaffinity(0, sizeof before, &before), 0);
   EXPECT_EQ(app->runtime()->concurrency(), 2U);
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "thread model \"default\": fiber v2, 2 workers (2 CPUs available)",
                       Read(*app));
