@@ -1,4 +1,4 @@
-// gRPC C++'s asynchronous server for Greeter and Streamer, on one thread: grpc_peer_server --port=PORT
+// bench_server on gRPC C++'s asynchronous API, with one completion queue for each thread.
 
 #include <gflags/gflags.h>
 #include <grpcpp/grpcpp.h>
@@ -7,12 +7,21 @@
 #include <cstdlib>
 #include <memory>
 #include <string>
+#include <thread>
+#include <vector>
 
+#include "benchmarks/grpc_peer/peer.h"
 #include "benchmarks/grpc_peer/steps.h"
 #include "helloworld.grpc.pb.h"
+#include "nested.grpc.pb.h"
 #include "stream.grpc.pb.h"
 
-DEFINE_uint32(port, 12345, "The port to listen on, on loopback.");
+DEFINE_string(address, "127.0.0.1:12345", "Where to listen.");
+DEFINE_string(protocol, "native", "grpc or native.");
+DEFINE_uint32(threads, 1, "How many completion queues to run.");
+DEFINE_string(cert, "", "Uses TLS, with this certificate.");
+DEFINE_string(key, "", "The certificate's private key.");
+DEFINE_bool(gzip, false, "Whether to compress the replies.");
 
 namespace grpc_peer {
 namespace {
@@ -21,18 +30,40 @@ namespace hello = trpc::test::helloworld;
 using hello::HelloReply;
 using hello::HelloRequest;
 
+struct Services {
+  hello::Greeter::AsyncService greeter;
+  hello::NestedGreeter::AsyncService nested;
+  hello::Streamer::AsyncService streamer;
+};
+
+void Answer(const HelloRequest& request, HelloReply& reply) { reply.set_msg(request.msg()); }
+void Answer(const hello::Shelf& request, hello::Shelf& reply) { reply = request; }
+
 // Each routine takes one call, and starts the routine that takes the next.
 struct Handlers {
-  Routine SayHello() {
+  void Run() {
+    // So that no call of a burst has to wait for a routine.
+    for (int call = 0; call < 1000; ++call) {
+      SayHello<HelloRequest, HelloReply>(services.greeter);
+      SayHello<hello::Shelf, hello::Shelf>(services.nested);
+    }
+    Download();
+    Upload();
+    Echo();
+    RunSteps(*queue);
+  }
+
+  template <typename Request, typename Reply, typename Service>
+  Routine SayHello(Service& service) {
     Step step;
     grpc::ServerContext context;
-    HelloRequest request;
-    grpc::ServerAsyncResponseWriter<HelloReply> call(&context);
-    greeter.RequestSayHello(&context, &request, &call, queue.get(), queue.get(), &step);
+    Request request;
+    grpc::ServerAsyncResponseWriter<Reply> call(&context);
+    service.RequestSayHello(&context, &request, &call, queue.get(), queue.get(), &step);
     if (!co_await step) co_return;
-    SayHello();
-    HelloReply reply;
-    reply.set_msg(request.msg());
+    SayHello<Request, Reply>(service);
+    Reply reply;
+    Answer(request, reply);
     call.Finish(reply, grpc::Status::OK, &step);
     co_await step;
   }
@@ -42,7 +73,7 @@ struct Handlers {
     grpc::ServerContext context;
     HelloRequest request;
     grpc::ServerAsyncWriter<HelloReply> call(&context);
-    streamer.RequestDownload(&context, &request, &call, queue.get(), queue.get(), &step);
+    services.streamer.RequestDownload(&context, &request, &call, queue.get(), queue.get(), &step);
     if (!co_await step) co_return;
     Download();
     HelloReply reply;
@@ -58,7 +89,7 @@ struct Handlers {
     Step step;
     grpc::ServerContext context;
     grpc::ServerAsyncReader<HelloReply, HelloRequest> call(&context);
-    streamer.RequestUpload(&context, &call, queue.get(), queue.get(), &step);
+    services.streamer.RequestUpload(&context, &call, queue.get(), queue.get(), &step);
     if (!co_await step) co_return;
     Upload();
     uint64_t count = 0;
@@ -75,7 +106,7 @@ struct Handlers {
     Step step;
     grpc::ServerContext context;
     grpc::ServerAsyncReaderWriter<HelloReply, HelloRequest> call(&context);
-    streamer.RequestEcho(&context, &call, queue.get(), queue.get(), &step);
+    services.streamer.RequestEcho(&context, &call, queue.get(), queue.get(), &step);
     if (!co_await step) co_return;
     Echo();
     HelloRequest request;
@@ -89,27 +120,37 @@ struct Handlers {
     co_await step;
   }
 
-  hello::Greeter::AsyncService greeter;
-  hello::Streamer::AsyncService streamer;
+  Services& services;
   std::unique_ptr<grpc::ServerCompletionQueue> queue;
 };
+
+std::shared_ptr<grpc::ServerCredentials> Credentials() {
+  if (FLAGS_cert.empty()) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options;
+  options.pem_key_cert_pairs.push_back({Contents(FLAGS_key), Contents(FLAGS_cert)});
+  return grpc::SslServerCredentials(options);
+}
+
+int Serve() {
+  Services services;
+  grpc::ServerBuilder builder;
+  builder.AddListeningPort(FLAGS_address, Credentials()).SetMaxReceiveMessageSize(-1);
+  builder.RegisterService(&services.greeter).RegisterService(&services.nested).RegisterService(&services.streamer);
+  if (FLAGS_gzip) builder.SetDefaultCompressionAlgorithm(GRPC_COMPRESS_GZIP);
+  std::vector<Handlers> handlers;
+  while (handlers.size() < FLAGS_threads) handlers.push_back({services, builder.AddCompletionQueue()});
+  const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
+  if (server == nullptr) return EXIT_FAILURE;
+  std::vector<std::jthread> threads;
+  threads.reserve(handlers.size());
+  for (Handlers& of_thread : handlers) threads.emplace_back([&] { of_thread.Run(); });
+  return EXIT_SUCCESS;
+}
 
 }  // namespace
 }  // namespace grpc_peer
 
 int main(int argc, char** argv) {
   gflags::ParseCommandLineFlags(&argc, &argv, /*remove_flags=*/true);
-  grpc_peer::Handlers handlers;
-  grpc::ServerBuilder builder;
-  builder.AddListeningPort("127.0.0.1:" + std::to_string(FLAGS_port), grpc::InsecureServerCredentials());
-  builder.RegisterService(&handlers.greeter).RegisterService(&handlers.streamer);
-  handlers.queue = builder.AddCompletionQueue();
-  const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
-  if (server == nullptr) return EXIT_FAILURE;
-  // So that no call of a burst has to wait for a routine.
-  for (int call = 0; call < 1000; ++call) handlers.SayHello();
-  handlers.Download();
-  handlers.Upload();
-  handlers.Echo();
-  grpc_peer::RunSteps(*handlers.queue);
+  return grpc_peer::Speaks(FLAGS_protocol) ? grpc_peer::Serve() : grpc_peer::kCannot;
 }

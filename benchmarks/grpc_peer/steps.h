@@ -1,6 +1,6 @@
 #pragma once
 
-// gRPC's asynchronous API as coroutines, all run by one thread from one completion queue.
+// gRPC's asynchronous API as coroutines, each run by the one thread of its completion queue.
 
 #include <grpcpp/grpcpp.h>
 

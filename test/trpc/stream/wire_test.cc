@@ -354,7 +354,7 @@ class StreamProgramTest : public ::testing::TestWithParam<std::string> {
  protected:
   Program StartServer() const {
     const std::string yaml = "server: {stop_max_wait_time: 1500, service: [{name: a, protocol: " + GetParam() + "}]}";
-    return Program({PROGRAMS "/stream_server", "--config=" + folder_.Write("server.yaml", yaml)});
+    return Program({PROGRAMS "/bench_server", "--config=" + folder_.Write("server.yaml", yaml)});
   }
   static std::string TargetOf(Program& server) {
     return "127.0.0.1:" + std::to_string(std::stoi(server.WaitFor("127.0.0.1:")));
@@ -394,14 +394,15 @@ TEST_P(StreamProgramTest, SigtermEndsTheProcessDespiteASilentStreamAnEndlessHand
   EXPECT_EQ(server.Wait(), 0) << server.output();
 }
 
-TEST_P(StreamProgramTest, BenchmarkRunsEachMode) {
+TEST_P(StreamProgramTest, BenchmarkRunsEachStyle) {
   Program server = StartServer();
-  const std::string target = "--target=" + TargetOf(server);
-  for (const std::string mode : {"download", "upload", "echo", "ping"}) {
-    Program bench({std::string(PROGRAMS) + "/stream_bench", target, "--protocol=" + GetParam(), "--mode=" + mode,
-                   "--seconds=0.02", "--size=1000"});
-    EXPECT_EQ(bench.Wait(), 0);
-    EXPECT_THAT(bench.output(), HasSubstr(" messages/s"));
+  const std::string address = "--address=" + TargetOf(server);
+  for (const std::string style :
+       {"blocking", "future", "coroutine", "thread", "one-way", "download", "upload", "echo"}) {
+    Program bench({std::string(PROGRAMS) + "/bench_client", address, "--protocol=" + GetParam(), "--style=" + style,
+                   "--callers=2", "--seconds=0.02", "--payload=1000"});
+    EXPECT_EQ(bench.Wait(), 0) << style << bench.output();
+    EXPECT_THAT(bench.output(), HasSubstr("calls_per_second"));
   }
 }
 
