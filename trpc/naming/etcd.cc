@@ -30,7 +30,7 @@ Result<std::unique_ptr<Registration>> EtcdNaming::Register(App& app, const Servi
 Result<std::unique_ptr<Subscription>> EtcdNaming::Watch(ResolveRequest request) const {
   Result<std::shared_ptr<internal::EtcdSession>> session = SessionOf(request.app);
   if (!session.ok()) return session.status();
-  return internal::WatchInEtcd(*std::move(session), std::move(request), lookup_);
+  return internal::WatchInEtcd(*std::move(session), request, lookup_);
 }
 
 Result<std::shared_ptr<internal::EtcdSession>> EtcdNaming::SessionOf(const App& app) const {

@@ -10,6 +10,7 @@
 #include "trpc/config/describe.h"
 #include "trpc/naming/etcd.h"
 #include "trpc/naming/internal/etcd_api.h"
+#include "trpc/runtime/sync/event.h"
 
 namespace trpc::test {
 namespace {
@@ -188,14 +189,19 @@ TEST(EtcdTest, HostNameIsLookedUpAgainAndKeepsItsLastAddresses) {
   const Etcd etcd(1);
   etcd.Put("shop.test:80");
   etcd.Put("unix:/fixed");
-  std::atomic<const char*> answer = nullptr;
-  std::atomic<int> literals = 0;
-  const auto lookup = [&](std::string_view name) -> Result<std::vector<Address>> {
+  // A lookup may outlast the test.
+  struct Zone {
+    std::atomic<const char*> answer = nullptr;
+    std::atomic<int> literals = 0;
+  };
+  const auto zone = std::make_shared<Zone>();
+  auto& [answer, literals] = *zone;
+  const auto lookup = [zone](std::string_view name) -> Result<std::vector<Address>> {
     if (name != "shop.test:80") {
-      ++literals;
+      ++zone->literals;
       return Address::Resolve(name);
     }
-    const char* const path = answer;
+    const char* const path = zone->answer;
     return path != nullptr ? Address::Resolve(path) : Status(StatusCode::kUnavailable, "no such name");
   };
   Config config = ConfigFor(etcd.config());
@@ -213,6 +219,50 @@ TEST(EtcdTest, HostNameIsLookedUpAgainAndKeepsItsLastAddresses) {
   etcd.Put("unix:/later");
   EXPECT_TRUE(watcher.Sees({"unix:/fixed", "unix:/moved", "unix:/later"}));
   EXPECT_EQ(literals, 2);
+}
+
+TEST(EtcdTest, LookupThatHangsHoldsUpNoChangeAndNoStop) {
+  const Etcd etcd(1);
+  struct Gates {
+    Event entered;
+    Event released;
+  };
+  const auto gates = std::make_shared<Gates>();
+  const auto lookup = [gates](std::string_view name) {
+    if (name.starts_with("unix:")) return Address::Resolve(name);
+    gates->entered.Set();
+    gates->released.Wait();
+    return Address::Resolve("unix:/late");
+  };
+  Config config = ConfigFor(etcd.config());
+  config.plugins.AddResolver("etcd", std::make_shared<EtcdNaming>(lookup));
+  const Watcher stopped(config);
+  etcd.Put("hangs.test:80");
+  EXPECT_TRUE(gates->entered.WaitFor(kPatience));
+  etcd.Put("unix:/prompt");
+  EXPECT_TRUE(stopped.Sees({"unix:/prompt"}));
+  EXPECT_TRUE(IsOk(stopped.app->Stop()));
+  gates->released.Set();
+
+  const Watcher watcher(config);
+  etcd.Control({"del", "/trpc/shop/hangs.test:80"});
+  EXPECT_TRUE(watcher.Sees({"unix:/prompt"}));
+  etcd.Put("new.test:80");
+  EXPECT_TRUE(watcher.Sees({"unix:/prompt", "unix:/late"}));
+}
+
+TEST(EtcdTest, HostNamesLoseTheirIpv6AddressesIfThoseAreExcluded) {
+  const Etcd etcd(1);
+  etcd.Put("shop.test:80");
+  etcd.Put("[::1]:81");
+  const auto lookup = [](std::string_view name) -> Result<std::vector<Address>> {
+    if (name != "shop.test:80") return Address::Resolve(name);
+    return std::vector{*Address::FromIp("::1", 80), *Address::FromIp("127.0.0.1", 80)};
+  };
+  Config config = ConfigFor(etcd.config());
+  config.exclude_ipv6 = true;
+  config.plugins.AddResolver("etcd", std::make_shared<EtcdNaming>(lookup));
+  EXPECT_EQ(Watcher(std::move(config)).listed(), (Addresses{"127.0.0.1:80", "[::1]:81"}));
 }
 
 TEST(EtcdTest, LeaseIsRenewedAndReplacedWhenItOrAllDataIsLost) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <string>
 #include <thread>
 #include <utility>
@@ -13,6 +14,7 @@
 #include "trpc/config/internal/messages.h"
 #include "trpc/naming/internal/etcd_entry.h"
 #include "trpc/naming/internal/etcd_session.h"
+#include "trpc/naming/internal/host_list.h"
 
 namespace trpc::internal {
 namespace {
@@ -22,25 +24,21 @@ std::string WireOf(std::string_view protocol) { return Fold(protocol) == "trpc_o
 
 class FolderWatch final : public Subscription {
  public:
-  FolderWatch(std::shared_ptr<EtcdSession> session, ResolveRequest request, DirectResolver::Lookup lookup)
+  FolderWatch(std::shared_ptr<EtcdSession> session, const ResolveRequest& request)
       : session_(std::move(session)),
         folder_(session_->FolderOf(request.client.target)),
         protocol_(WireOf(request.client.protocol)),
-        lookup_(std::move(lookup)),
-        refresh_interval_(request.app.config().domain_refresh_interval),
-        update_(std::move(request.update)),
-        until_closed_{.cancellation = std::move(request.closed)} {}
+        until_closed_{.cancellation = request.closed} {}
 
-  Status Start() {
+  Status Start(const ResolveRequest& request, DirectResolver::Lookup lookup) {
     if (Status status = session_->TryPatiently([this](const EtcdMember& member) { return List(member); });
         !status.ok()) {
       return status;
     }
     if (instances_.empty()) session_->logger().Warning("etcd has no instance under {} yet", folder_);
+    hosts_.emplace(request, std::move(lookup), Hosts());
     thread_ = std::jthread([this] {
       session_->Repeat("watch " + folder_, until_closed_.cancellation, [this](auto works) {
-        // Names move while etcd is down too.
-        RefreshOneName();
         return session_->TryOnce(until_closed_, [&](const EtcdMember& member) { return Follow(member, works); });
       });
     });
@@ -49,11 +47,7 @@ class FolderWatch final : public Subscription {
 
  private:
   struct Instance {
-    EtcdEntry entry{};
-    // From the last lookup that succeeded.
-    std::vector<Address> addresses{};
-    bool failing = false;
-    TimePoint look_up_at = kNever;
+    Host host{};
     // Set if it was missing from the last reading of the whole list.
     TimePoint kept_until = kNever;
   };
@@ -78,8 +72,7 @@ class FolderWatch final : public Subscription {
     TimePoint probe_at = After(period);
     for (Buffer message;; message.Clear()) {
       Future<bool> read = stream.ReadAsync(message);
-      while (HasPassed(probe_at) || !(read.ready() || read.WaitUntil(std::min(probe_at, RefreshOneName())))) {
-        if (!HasPassed(probe_at)) continue;
+      while (HasPassed(probe_at) || !read.WaitUntil(probe_at)) {
         // A quiet watch looks the same as a member that has hung.
         if (Status status = member.Probe(folder_, until_closed_); !status.ok()) {
           stream.Cancel();
@@ -109,80 +102,44 @@ class FolderWatch final : public Subscription {
       }
     }
     const size_t dropped = std::erase_if(instances_, [](const auto& one) { return HasPassed(one.second.kept_until); });
-    if (!changes.empty() || dropped > 0) Publish();
+    if (hosts_ && (!changes.empty() || dropped > 0)) hosts_->Replace(Hosts());
   }
 
   Status Put(const EtcdChange& change) {
-    Result<EtcdEntry> entry = EtcdEntry::Parse(change.value);
+    const Result<EtcdEntry> entry = EtcdEntry::Parse(change.value);
     if (!entry.ok()) return entry.status();
     if (const std::string wire = WireOf(entry->protocol); !wire.empty() && wire != "auto" && wire != protocol_) {
       return Invalid(fmt::format("it speaks {}, and this client {}", Quote(entry->protocol), Quote(protocol_)));
     }
     if (Status status = Address::CheckTarget(entry->address); !status.ok()) return status;
-    Instance& instance = instances_[change.key];
-    if (instance.entry.address != entry->address) {
-      instance = {.entry = *entry};
-      LookUp(instance);
-    }
-    instance.entry = *std::move(entry);
-    instance.kept_until = kNever;
+    instances_[change.key] = {.host = {.name = entry->address, .weight = entry->weight}};
     return {};
   }
 
-  // Whether its addresses have changed. If the lookup fails it keeps them.
-  bool LookUp(Instance& instance) const {
-    const std::string& name = instance.entry.address;
-    Result<std::vector<Address>> found = lookup_(name);
-    const bool is_literal = found.ok() && found->size() == 1 && found->front().ToString() == name;
-    instance.look_up_at = is_literal ? kNever : After(refresh_interval_);
-    if (!std::exchange(instance.failing, !found.ok()) && !found.ok()) {
-      session_->logger().Warning("{} in {} will be looked up again: {}", Quote(name), folder_,
-                                 found.status().message());
-    }
-    if (!found.ok() || found->empty() || *found == instance.addresses) return false;
-    instance.addresses = *std::move(found);
-    return true;
-  }
-
-  // Only one, since a lookup may take seconds and the watch waits meanwhile. Returns when the next is due.
-  TimePoint RefreshOneName() {
-    if (instances_.empty()) return kNever;
-    const auto first = [this]() -> Instance& {
-      return std::ranges::min_element(instances_, {}, [](const auto& one) { return one.second.look_up_at; })->second;
-    };
-    if (Instance& instance = first(); HasPassed(instance.look_up_at) && LookUp(instance)) Publish();
-    return first().look_up_at;
-  }
-
-  void Publish() const {
-    std::vector<Endpoint> all;
-    for (const auto& [key, instance] : instances_) {
-      for (const Address& address : instance.addresses) {
-        all.push_back({address, instance.entry.weight, address.family() == AF_UNIX ? "" : instance.entry.address});
-      }
-    }
-    update_(std::move(all));
+  std::vector<Host> Hosts() const {
+    std::vector<Host> hosts;
+    hosts.reserve(instances_.size());
+    for (const auto& [key, instance] : instances_) hosts.push_back(instance.host);
+    return hosts;
   }
 
   const std::shared_ptr<EtcdSession> session_;
   const std::string folder_;
   const std::string protocol_;
-  const DirectResolver::Lookup lookup_;
-  const Duration refresh_interval_;
-  const std::function<void(std::vector<Endpoint>)> update_;
   const CallOptions until_closed_;
   // The thread's, once it runs.
   std::map<std::string, Instance> instances_;
   int64_t revision_ = 0;  // Of a list that has been read and not yet watched.
+  std::optional<HostList> hosts_;
   std::jthread thread_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Subscription>> WatchInEtcd(std::shared_ptr<EtcdSession> session, ResolveRequest request,
+Result<std::unique_ptr<Subscription>> WatchInEtcd(std::shared_ptr<EtcdSession> session, const ResolveRequest& request,
                                                   DirectResolver::Lookup lookup) {
-  auto watch = std::make_unique<FolderWatch>(std::move(session), std::move(request), std::move(lookup));
-  if (Status status = watch->Start(); !status.ok()) return status;
+  auto watch = std::make_unique<FolderWatch>(std::move(session), request);
+  if (Status status = watch->Start(request, std::move(lookup)); !status.ok()) return status;
   return std::unique_ptr<Subscription>(std::move(watch));
 }
 
