@@ -2,14 +2,12 @@
 
 #include <utility>
 
-#include "trpc/runtime/models/merge.h"
+#include "trpc/internal/side_app.h"
 
 namespace trpc::ctl {
 
 Result<Client> Client::Open(const Target& target) {
-  Result<std::unique_ptr<App>> app =
-      App::Create({.thread_models = {{.model = std::make_shared<MergeModel>(MergeOptions{.io_thread_num = 1})}},
-                   .log = {.min_level = LogLevel::kCritical}});
+  Result<std::unique_ptr<App>> app = App::Create(internal::SideAppConfig("client", ServerConfig().stop_max_wait_time));
   if (!app.ok()) return std::move(app).status();
   const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(target.timeout);
   ClientConfig config{.name = "trpcctl", .target = target.address};

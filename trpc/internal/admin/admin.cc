@@ -13,6 +13,7 @@
 #include "trpc/internal/admin/state_views.h"
 #include "trpc/internal/page/page.h"
 #include "trpc/internal/server/server.h"
+#include "trpc/internal/side_app.h"
 #include "trpc/internal/standard/health.h"
 #include "trpc/version.h"
 
@@ -23,16 +24,8 @@ using namespace std::chrono_literals;
 
 constexpr std::string_view kTextType = "text/plain; charset=utf-8";
 
-class OneThread final : public ThreadModel {
- public:
-  Result<Layout> Plan(const Topology& /*topology*/) const override {
-    return Layout{.groups = {{.name = "admin", .workers = {CpuList()}, .sticky = true}}, .summary = "1 thread"};
-  }
-};
-
 Config OwnConfig(const AdminConfig& admin) {
-  Config config{.thread_models = {{.instance_name = "admin", .model = std::make_shared<OneThread>()}}};
-  config.server.stop_max_wait_time = 2s;
+  Config config = SideAppConfig("admin", 2s);
   config.server.services = {{.protocol = "http",
                              .ip = admin.ip,
                              .port = admin.port.value_or(0),

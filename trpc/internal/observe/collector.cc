@@ -7,7 +7,7 @@
 #include "trpc/app.h"
 #include "trpc/codec/internal/decimal.h"
 #include "trpc/http_client.h"
-#include "trpc/runtime/models/merge.h"
+#include "trpc/internal/side_app.h"
 
 namespace trpc::internal {
 namespace {
@@ -48,12 +48,7 @@ OtlpCollector::Outcome OverHttp(const Stub& stub, Buffer request, const CallOpti
 }  // namespace
 
 Result<OtlpCollector> OtlpCollector::Create(const TracingConfig& config) {
-  Config own;
-  own.thread_models.push_back(
-      {.instance_name = "otlp", .model = std::make_shared<MergeModel>(MergeOptions{.io_thread_num = 1})});
-  own.server.stop_max_wait_time = std::chrono::milliseconds(200);
-  own.log.min_level = LogLevel::kCritical;
-  Result<std::unique_ptr<App>> app = App::Create(std::move(own));
+  Result<std::unique_ptr<App>> app = App::Create(SideAppConfig("otlp", std::chrono::milliseconds(200)));
   if (!app.ok()) return std::move(app).status();
   return OtlpCollector(config, *std::move(app));
 }

@@ -11,8 +11,8 @@
 
 #include "trpc/config/internal/messages.h"
 #include "trpc/config/internal/small_file.h"
+#include "trpc/internal/side_app.h"
 #include "trpc/naming/internal/rest.h"
-#include "trpc/runtime/models/merge.h"
 #include "trpc/runtime/this_task.h"
 
 namespace trpc::internal {
@@ -53,10 +53,7 @@ Result<std::string> ReadEtcdPassword(const EtcdConfig& config) {
 Result<std::shared_ptr<EtcdSession>> EtcdSession::Start(const Config& config, Logger logger) {
   Result<std::vector<std::string>> endpoints = ParseEtcdEndpoints(config.etcd);
   if (!endpoints.ok()) return Status(endpoints.status()).WithContext("plugins.registry.etcd.endpoints");
-  Config own{.thread_models = {
-                 {.instance_name = "etcd", .model = std::make_shared<MergeModel>(MergeOptions{.io_thread_num = 1})}}};
-  own.server.stop_max_wait_time = 500ms;
-  own.log.min_level = LogLevel::kCritical;
+  Config own = SideAppConfig("etcd", 500ms);
   own.exclude_ipv6 = config.exclude_ipv6;
   Result<std::unique_ptr<App>> app = App::Create(std::move(own));
   if (!app.ok()) return app.status();
