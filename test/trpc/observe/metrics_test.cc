@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "trpc/http_client.h"
 #include "trpc/http_service.h"
 #include "trpc/internal/observe/latency_buckets.h"
+#include "trpc/internal/observe/observer.h"
 #include "trpc/raw_service.h"
 #include "trpc/runtime/sync/event.h"
 #include "trpc/tlv_service.h"
@@ -183,6 +185,19 @@ TEST_P(MetricsTest, CountsConnectionsAndWhyPeersWereRefused) {
   EXPECT_TRUE(Eventually([&] { return ServiceOf(*app).open_connections == 0; }));
   EXPECT_EQ(ServiceOf(*app).total_connections, 1U);
   EXPECT_EQ(Count(*app, Refusal::kBadInput), 2U);
+}
+
+TEST(MetricsGrowthTest, ManyMethodsEachGetOneSeries) {
+  // A search through all the others for each would take minutes.
+  constexpr size_t kMethods = 50'000;
+  const auto observer = std::make_shared<internal::Observer>(Config{.metrics = {.enable = true}});
+  internal::ServiceObserver& service = *observer->Service(CallSide::kServer, "many", "trpc");
+  std::set<const internal::MethodObserver*> series;
+  const TimePoint end = After(kPatience);
+  for (size_t i = 0; i < 2 * kMethods && !HasPassed(end); ++i) {
+    series.insert(&service.Declare("/a.B/" + std::to_string(i / 2)));
+  }
+  EXPECT_EQ(series.size(), kMethods);
 }
 
 TEST_P(MetricsTest, AFloodOfFailuresPushesOutNoSlowCall) {

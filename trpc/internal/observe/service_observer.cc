@@ -62,8 +62,10 @@ MethodObserver& ServiceObserver::Declare(std::string_view path) {
 
 MethodObserver& ServiceObserver::DeclareLocked(std::string_view path) {
   std::string label = CleanText(path, kLongestPath);
-  const auto known = std::ranges::find(methods_, label, &MethodObserver::path);
-  return known != methods_.end() ? *known : methods_.emplace_back(*this, instruments_, std::move(label));
+  if (const auto known = by_path_.find(label); known != by_path_.end()) return *known->second;
+  MethodObserver& method = methods_.emplace_back(*this, instruments_, std::move(label));
+  by_path_.emplace(method.path(), &method);
+  return method;
 }
 
 MethodObserver& ServiceObserver::LookUp(std::string_view path) {

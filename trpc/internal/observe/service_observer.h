@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -116,6 +117,7 @@ class ServiceObserver {
   NameIndex<MethodObserver> looked_up_;
   mutable std::mutex mutex_;
   std::deque<MethodObserver> methods_;
+  std::map<std::string_view, MethodObserver*> by_path_;
   MethodObserver& other_;
   size_t found_ = 0;
   size_t strangers_ = 0;
