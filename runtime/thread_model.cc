@@ -22,15 +22,20 @@ std::string DescribeCpus(const std::vector<CpuList>& workers) {
   return fmt::format("{} CPU{} {}", pinned ? "pinned to" : "on", cpus.size() == 1 ? "" : "s", FormatCpuList(cpus));
 }
 
+// The layout may be a plugin's, which no runtime has checked.
+std::string NameOfGroup(const Layout& layout, size_t index) {
+  return index < layout.groups.size() ? layout.groups[index].name : "an unknown group";
+}
+
 std::string DescribeWork(const Layout& layout, const GroupLayout& group) {
-  if (group.handlers) return "polls for " + layout.groups.at(*group.handlers).name;
+  if (group.handlers) return "polls for " + NameOfGroup(layout, *group.handlers);
   return group.polls ? "polls and runs handlers" : "runs handlers";
 }
 
 std::string DescribeVictims(const Layout& layout, const GroupLayout& group) {
   std::map<uint32_t, std::string> names_by_ratio;
   for (const GroupLayout::Victim& victim : group.victims) {
-    names_by_ratio[victim.ratio] += " " + layout.groups.at(victim.group).name;
+    names_by_ratio[victim.ratio] += " " + NameOfGroup(layout, victim.group);
   }
   std::string text;
   for (const auto& [ratio, names] : names_by_ratio) text += fmt::format("; steals from{} (1 in {})", names, ratio);

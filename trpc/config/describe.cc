@@ -1,8 +1,8 @@
 #include "trpc/config/describe.h"
 
+#include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -21,34 +21,6 @@ std::string Commented(std::string_view title, const std::vector<std::string>& li
   return text;
 }
 
-std::string DescribeCpus(const std::vector<CpuList>& workers) {
-  const auto describe = [](const CpuList& cpus) { return cpus.empty() ? "any" : FormatCpuList(cpus); };
-  if (workers.empty()) return "none";
-  if (std::ranges::count(workers, workers.front()) == std::ssize(workers)) return describe(workers.front());
-  std::string text;
-  for (const CpuList& cpus : workers) text += (text.empty() ? "" : " | ") + describe(cpus);
-  return text;
-}
-
-std::string DescribeGroup(const GroupLayout& group, const Layout& layout) {
-  const auto name_of = [&layout](size_t index) {
-    return index < layout.groups.size() ? layout.groups[index].name : "an unknown group";
-  };
-  std::string text = fmt::format("{}: {} thread{} on node {}, CPUs {}; ", group.name, group.workers.size(),
-                                 group.workers.size() == 1 ? "" : "s", group.node, DescribeCpus(group.workers));
-  if (group.handlers) {
-    text += fmt::format("polls for {}", name_of(*group.handlers));
-  } else {
-    text += group.polls ? "polls and runs handlers" : "runs handlers";
-  }
-  std::vector<std::string> victims;
-  victims.reserve(group.victims.size());
-  for (const GroupLayout::Victim& victim : group.victims) {
-    victims.push_back(fmt::format("{} (1 in {})", name_of(victim.group), victim.ratio));
-  }
-  return victims.empty() ? text : fmt::format("{}; steals from {}", text, internal::Join(victims));
-}
-
 }  // namespace
 
 Result<std::string> DescribeConfig(const Config& config, const Topology& topology) {
@@ -62,9 +34,7 @@ Result<std::string> DescribeConfig(const Config& config, const Topology& topolog
     const std::string title = fmt::format("thread model {}", internal::Quote(instance.instance_name));
     Result<Layout> layout = instance.model->Plan(topology);
     if (!layout.ok()) return internal::At(instance.origin, std::move(layout).status().WithContext(title));
-    std::vector<std::string> groups;
-    for (const GroupLayout& group : layout->groups) groups.push_back(DescribeGroup(group, *layout));
-    text += Commented("Placement of " + title, groups);
+    text += Commented("Placement of " + title, absl::StrSplit(Describe(*layout), '\n', absl::SkipEmpty()));
   }
   return text;
 }

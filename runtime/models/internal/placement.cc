@@ -10,10 +10,6 @@
 namespace trpc::internal {
 namespace {
 
-constexpr size_t kMostThreads = 1024;
-constexpr size_t kSmallestStack = size_t{32} << 10;
-constexpr size_t kLargestStack = size_t{1} << 30;
-
 struct ThreadCount {
   size_t value = 0;
   std::string reason;

@@ -13,6 +13,11 @@
 
 namespace trpc::internal {
 
+// Of one kind.
+inline constexpr size_t kMostThreads = 1024;
+inline constexpr size_t kSmallestStack = size_t{32} << 10;
+inline constexpr size_t kLargestStack = size_t{1} << 30;
+
 // An option's value, and its YAML key for messages.
 template <typename T>
 struct Keyed {

@@ -127,7 +127,7 @@ TEST(Config, ResolvedOutputHasDefaultsAndPlacement) {
   const std::string text = Resolved(kFull);
   EXPECT_HAS(text, "      max_conn_num: 10000\n");
   EXPECT_HAS(text, "      selector_name: domain\n");
-  EXPECT_HAS(text, "4 threads on node 1, CPUs 4-7; polls and runs handlers");
+  EXPECT_HAS(text, "4 threads on CPUs 4-7, node 1; polls and runs handlers");
 }
 
 TEST(Config, ModelThatDoesNotFitTheMachineIsBlamedOnItsEntry) {
@@ -265,6 +265,12 @@ TEST(Config, MistakesNameTheirLineAndKey) {
       {"just words", "1: expected keys"},
   };
   for (const auto& [text, message] : cases) EXPECT_HAS(Error(text), "a.yaml:" + message) << text;
+}
+
+TEST(Config, LongValueIsCutBetweenCharactersInItsMessage) {
+  std::string value = "x";
+  for (int i = 0; i < 100; ++i) value += "端";
+  EXPECT_HAS(Error(Service("port: " + value)), "端\"... is not an integer");
 }
 
 TEST(Config, FeaturesWeLackAreRefusedByName) {

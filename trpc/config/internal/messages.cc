@@ -57,7 +57,11 @@ std::string QuoteWhole(std::string_view text) {
 }
 
 std::string Quote(std::string_view text) {
-  return QuoteWhole(text.substr(0, kLongestShown)) + (text.size() > kLongestShown ? "..." : "");
+  if (text.size() <= kLongestShown) return QuoteWhole(text);
+  // Not within a character, which in UTF-8 has up to three bytes after its first.
+  size_t size = kLongestShown;
+  while (size > kLongestShown - 3 && (static_cast<unsigned char>(text[size]) & 0xc0) == 0x80) --size;
+  return QuoteWhole(text.substr(0, size)) + "...";
 }
 
 std::string Join(std::span<const std::string> words) { return absl::StrJoin(words, ", "); }

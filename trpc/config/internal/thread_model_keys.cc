@@ -10,6 +10,7 @@
 #include "trpc/config/internal/schema.h"
 #include "trpc/runtime/models/actor.h"
 #include "trpc/runtime/models/fiber.h"
+#include "trpc/runtime/models/internal/placement.h"
 #include "trpc/runtime/models/merge.h"
 #include "trpc/runtime/models/separate.h"
 
@@ -17,11 +18,10 @@ namespace trpc::internal {
 namespace {
 
 constexpr const char* kFiber = "fiber";
-constexpr int64_t kMostThreads = 1024;
 constexpr Range kThreadCounts{1, kMostThreads};
 
 void AddStackSize(Keys& keys, size_t& size) {
-  keys.Add("fiber_stack_size", size, Range{int64_t{32} << 10, int64_t{1} << 30},
+  keys.Add("fiber_stack_size", size, Range{kSmallestStack, kLargestStack},
            "Bytes of address space for each handler's stack. Memory is used only as it is touched.");
 }
 
