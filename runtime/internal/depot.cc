@@ -1,9 +1,21 @@
 #include "trpc/runtime/internal/depot.h"
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 
+#include "trpc/runtime/internal/trim_pause.h"
+
 namespace trpc::internal {
+namespace {
+
+constinit std::atomic<int> trim_pauses = 0;
+
+}  // namespace
+
+TrimPause::TrimPause() { ++trim_pauses; }
+
+TrimPause::~TrimPause() { --trim_pauses; }
 
 Depot::~Depot() {
   for (const Shelf& shelf : shelves_) DestroyAll(shelf.batches);
@@ -27,6 +39,7 @@ void Depot::Put(PoolBatch batch) {
 }
 
 size_t Depot::Trim() {
+  if (trim_pauses != 0) return 0;
   size_t destroyed = 0;
   for (Shelf& shelf : shelves_) {
     std::vector<PoolBatch> unused;

@@ -20,6 +20,7 @@
 #include "benchmarks/echo_service.h"
 #include "test/support/rpc.h"
 #include "trpc/runtime/internal/sanitizers.h"
+#include "trpc/runtime/internal/trim_pause.h"
 
 namespace {
 
@@ -149,6 +150,8 @@ class AllocationTest : public EveryModel {
     });
   }
 
+  // On a slow machine, the share of a worker that sits out a few seconds would be freed, and allocated again.
+  const internal::TrimPause pause_;
   std::unique_ptr<App> app_;
   std::optional<Stub> stub_;
 };
