@@ -116,18 +116,20 @@ Result<ExitCode> SendMessage(const Flags& flags, const Target& target) {
   Frame frame;
   SetTlvId(frame, *id);
   frame.body.Append(flags.Text("data"));
+  // The end of the connection may come together with the last message, so a failure counts only once none is left.
   Status status = connection.Encode(frame);
-  for (const TimePoint deadline = After(target.timeout); status.ok();) {
+  for (const TimePoint deadline = After(target.timeout);;) {
     frame.Clear();
     const Result<bool> decoded = connection.Decode(frame);
     if (!decoded.ok()) return Conclude(decoded.status());
-    if (*decoded && ParseTlvId(frame.method) != kTlvHeartbeatId) {
-      PrintLine(Json::Object({{"id", ParseTlvId(frame.method)}, {"payload", frame.body.ToString()}}).text());
-      break;
+    if (!*decoded) {
+      if (!status.ok()) return Conclude(status);
+      status = connection.Exchange(deadline);
+    } else if (const std::optional<uint32_t> answer = ParseTlvId(frame.method); answer != kTlvHeartbeatId) {
+      PrintLine(Json::Object({{"id", answer}, {"payload", frame.body.ToString()}}).text());
+      return kSucceeded;
     }
-    if (!*decoded) status = connection.Exchange(deadline);
   }
-  return Conclude(status);
 }
 
 Result<ExitCode> MakeCall(Flags& flags) {

@@ -108,14 +108,15 @@ Result<std::optional<JsonText>> JsonInput::Next(const std::stop_token& stop) {
   if (found && std::string_view("{[\"-0123456789tfn").find(pending_[at_]) == std::string_view::npos) {
     return Invalid(fmt::format("{}:{}: JSON cannot start with {}", name_, line_, Quote(pending_.substr(at_, 20))));
   }
-  const std::optional<size_t> end = found ? FindEnd(stop) : std::nullopt;
+  // A value ends after its first byte at the earliest.
+  const size_t end = found ? FindEnd(stop).value_or(0) : 0;
   if (!read_status_.ok()) return read_status_;
   if (stop.stop_requested() || (!found && !in_array_)) return std::nullopt;
   std::string origin = fmt::format("{}:{}", name_, line_);
-  if (!end) return Invalid(fmt::format("{}: the JSON lacks a closing quote or bracket", origin));
-  JsonText value{pending_.substr(at_, *end - at_), std::move(origin)};
+  if (end == 0) return Invalid(fmt::format("{}: the JSON lacks a closing quote or bracket", origin));
+  JsonText value{pending_.substr(at_, end - at_), std::move(origin)};
   line_ += std::ranges::count(value.text, '\n');
-  at_ = *end;
+  at_ = end;
   return value;
 }
 

@@ -4,6 +4,7 @@
 #include <google/protobuf/descriptor.h>
 
 #include <algorithm>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -47,9 +48,11 @@ class ReflectedSchema final : public Schema {
         reflection_(client_.stub, {.timeout = target.timeout, .metadata = target.metadata}) {}
 
   Result<std::vector<std::string>> ListServices() override {
+    if (services_) return *services_;
     Result<std::vector<std::string>> names = reflection_.ListServices();
     if (!names.ok()) return Unanswered(names.status());
     std::ranges::sort(*names);
+    services_ = *names;
     return names;
   }
 
@@ -71,6 +74,7 @@ class ReflectedSchema final : public Schema {
 
   Client client_;
   ReflectionClient reflection_;
+  std::optional<std::vector<std::string>> services_;
 };
 
 bool EndsWithName(std::string_view full_name, std::string_view name) {

@@ -32,7 +32,7 @@ std::string Readable(Duration time) {
 
 std::string Grouped(double number) {
   std::string digits = fmt::format("{:.0f}", number);
-  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
+  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
   return digits;
 }
 

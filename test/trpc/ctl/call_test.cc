@@ -6,6 +6,7 @@
 
 #include "test/trpc/ctl/fixture.h"
 #include "trpc/ctl/json_input.h"
+#include "trpc/runtime/sync/event.h"
 #include "trpc/tlv_service.h"
 
 namespace trpc {
@@ -144,6 +145,33 @@ TEST(Call, ShowsTheFirstTlvMessageToComeBack) {
   const auto server = test::StartApp(test::MakeConfig(test::ModelKind::kMerge, {.protocol = "tlv"}), service);
   EXPECT_EQ(Trpcctl("call 7 --data=hi --protocol=TLV --timeout=60s --target=" + server->address()->ToString()).output,
             "{\"id\":8,\"payload\":\"hi\"}\n");
+}
+
+TEST(Call, ShowsATlvMessageThatComesWithTheEndOfTls) {
+  const test::Authority authority;
+  std::optional<Program> call;
+  Event started;
+  Event closed;
+  const auto service = std::make_shared<TlvService>("farewell");
+  service->On(7, [&](ServerContext& context, const Buffer& payload) {
+    // So that it finds the answer and the close in one read.
+    started.Wait();
+    call->Signal(SIGSTOP);
+    Status status = SendTlv(context.connection(), 8, payload);
+    context.connection().Close();
+    return status;
+  });
+  const auto server =
+      test::StartApp(test::MakeConfig(test::ModelKind::kMerge, {.protocol = "tlv", .ssl = authority.ServerOptions()}),
+                     service, {.on_close = [&](const Connection& /*connection*/) { closed.Set(); }});
+  call.emplace(std::vector<std::string>{TRPCCTL_PROGRAM, "call", "7", "--data=bye", "--protocol=tlv", "--timeout=60s",
+                                        "--ca-cert=" + authority.cert_path(),
+                                        "--target=" + server->address()->ToString()});
+  started.Set();
+  EXPECT_TRUE(closed.WaitFor(test::kPatience));
+  call->Signal(SIGCONT);
+  EXPECT_EQ(call->Wait(), 0);
+  EXPECT_EQ(call->output(), "{\"id\":8,\"payload\":\"bye\"}\n");
 }
 
 TEST(Describe, ReadsProtoFilesAsUsersSaveThem) {
