@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -44,6 +45,9 @@ struct CodecState {
   // On a server: a client sends no message until it has the server's kOpen. If not, that kOpen waits for the handler's
   // first message, and a stream that ends without one gets only a kClose.
   bool client_awaits_open = false;
+  // On a server: a peer may leave many requests half sent at once, so that finishing one need not free the rest of
+  // `held_input`. Such a codec overrides ShedInput.
+  bool interleaves = false;
   // The bytes that it has taken from the input and not yet given in frames, and those that it keeps back from the
   // output.
   size_t held_input = 0;
@@ -56,12 +60,16 @@ struct CodecState {
 // the kOpen that it decoded plus every kWindow since, and so may overshoot by one message. Where the wire counts
 // otherwise, the codec makes up those frames: its kOpen offers what it will keep back, and its kWindow frames return
 // what has gone to the output. A client sends no kData before it has decoded a kOpen or a kWindow.
+//
+// An empty message costs no window. A codec that keeps messages back must bound those too: its Encode sets the kData's
+// `window` to what it charges beyond the body, and its kWindow frames return that as well.
 class Codec {
  public:
   virtual ~Codec() = default;
 
   // Takes the next frame from the start of `input` into `frame`, which is clear. Returns false, with `frame` still
-  // clear, when it needs more bytes. An error ends the connection, after a last Flush.
+  // clear, when it needs more bytes. An error ends the connection, after a last Flush. On a client, one that is
+  // not_run() is the server's goodbye, and is the outcome of every call that it has not answered.
   virtual Result<bool> Decode(Buffer& input, Frame& frame) = 0;
 
   // Writes `frame` to the end of `output`, or keeps it for Flush if the protocol makes it wait. May move from the
@@ -76,11 +84,16 @@ class Codec {
   virtual void EncodeHeartbeat(Buffer& /*output*/) {}
   // On a server: writes the protocol's last word, if it has one, to a peer that has taken too long.
   virtual void EncodeTimeout(Buffer& /*output*/) {}
+  // On a server that is stopping, has answered all that it decoded and will decode no more: says so, if it can.
+  virtual void EncodeGoodbye(Buffer& /*output*/) {}
 
   // The server is stopping. A protocol that can tell the peer does so at the next Flush.
   virtual void Drain() {}
   // The peer will send no more, and Decode has seen all that it sent.
   virtual void EndInput() {}
+  // Fails calls with `cause`, those with least to lose first, until `held_input` is at most `size`, and the headers in
+  // it, which may have inflated to far more than was read, at most `header_size`. It may then have output and frames.
+  virtual void ShedInput(size_t /*size*/, size_t /*header_size*/, const Status& /*cause*/) {}
 
   const CodecState& state() const { return state_; }
 
@@ -91,9 +104,8 @@ class Codec {
 // For a server's codec whose wire does not tell a unary call from a stream.
 class MethodShapes {
  public:
-  // kUnary if the method is not served.
-  virtual CallShape ShapeOf(std::string_view method) const = 0;
-  virtual bool Serves(std::string_view /*method*/) const { return true; }
+  // Nothing if the method is not served.
+  virtual std::optional<CallShape> ShapeOf(std::string_view method) const = 0;
 
  protected:
   ~MethodShapes() = default;
@@ -112,6 +124,8 @@ struct CodecOptions {
   // On a client: the server's "host:port", and whether the connection has TLS.
   std::string_view authority{};
   bool secure = false;
+  // On a client: asks for the server's goodbye, where a server sends one only when asked.
+  bool wants_goodbye = false;
 };
 
 // Makes a codec for each connection. Shared by all threads.

@@ -43,7 +43,7 @@ struct FrameHead {
   uint32_t id = 0;
   // The codec's own: what it notes on a request comes back to it on the reply.
   uint32_t codec_state = 0;
-  // On kOpen, the bytes of messages that the sender will buffer, or 0 for any number.
+  // On kOpen, the bytes of messages that the sender will buffer, or 0 for any number. For kData, see Codec.
   uint32_t window = 0;
   // How long the caller will wait, or zero for no limit.
   std::chrono::milliseconds timeout{0};
@@ -65,6 +65,16 @@ struct Frame : FrameHead {
     body.Clear();
     attachment.Clear();
     if (text.capacity() > kKeptText) std::string().swap(text);
+  }
+
+  // Sets the three names to copies in `text`, which none of the arguments may view.
+  void KeepNames(std::string_view new_method, std::string_view new_caller, std::string_view new_callee) {
+    text.assign(new_method);
+    if (!new_caller.empty() || !new_callee.empty()) text.append(new_caller).append(new_callee);
+    const std::string_view kept = text;
+    method = kept.substr(0, new_method.size());
+    caller = kept.substr(method.size(), new_caller.size());
+    callee = kept.substr(method.size() + caller.size());
   }
 
   // A reply's outcome. On a request, why the codec refuses it: the server answers with that and runs no handler.

@@ -46,6 +46,7 @@ class Metadata {
   std::optional<std::string_view> Find(std::string_view key) const;
   // Keeps any earlier values of the key.
   void Add(std::string_view key, std::string_view value);
+  void AddAll(const Metadata& other) { bytes_.append(other.bytes_); }
   // Replaces them.
   void Set(std::string_view key, std::string_view value);
   void Erase(std::string_view key);
@@ -54,6 +55,8 @@ class Metadata {
   }
 
   bool empty() const { return bytes_.empty(); }
+  // Of the keys and values, and a few more for each entry.
+  size_t byte_size() const { return bytes_.size(); }
   const_iterator begin() const { return const_iterator(bytes_.data()); }
   const_iterator end() const { return const_iterator(bytes_.data() + bytes_.size()); }
 

@@ -221,14 +221,14 @@ Status App::Start() {
   return {};
 }
 
-Result<Stub> App::OpenStub(std::string_view service_name, std::string_view name) {
+Result<Stub> App::OpenStubFor(std::string_view service_name, std::string_view name) {
   const Result<size_t> index = FindEntry(state_->config.clients, "client.service", service_name, name);
   if (!index.ok()) return index.status();
-  return OpenStub(state_->config.clients[*index], service_name);
+  return OpenStubFor(service_name, state_->config.clients[*index]);
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): by value, as Connect takes it.
-Result<Stub> App::OpenStub(ClientConfig config, std::string_view service_name) {
+Result<Stub> App::OpenStubFor(std::string_view service_name, ClientConfig config) {
   if (Status status = Validate(config, state_->config); !status.ok()) return status;
   auto filters = state_->filters->ChainFor(config);
   if (!filters.ok()) return std::move(filters).status();

@@ -43,16 +43,16 @@ class App {
   // A generated service's client, such as Connect<helloworld::Greeter>(). The first call opens the connection.
   template <typename Generated>
   Result<typename Generated::Client> Connect(std::string_view name = {}) {
-    return Wrap<Generated>(OpenStub(Generated::kName, name));
+    return Wrap<Generated>(OpenStubFor(Generated::kName, name));
   }
   template <typename Generated>
   Result<typename Generated::Client> Connect(ClientConfig config) {
     if (config.name.empty()) config.name = Generated::kName;
-    return Wrap<Generated>(OpenStub(std::move(config), Generated::kName));
+    return Wrap<Generated>(OpenStubFor(Generated::kName, std::move(config)));
   }
   // The same without generated code.
-  Result<Stub> OpenStub(std::string_view service_name, std::string_view name);
-  Result<Stub> OpenStub(ClientConfig config, std::string_view service_name = {});
+  Result<Stub> OpenStub(std::string_view name = {}) { return OpenStubFor({}, name); }
+  Result<Stub> OpenStub(ClientConfig config) { return OpenStubFor({}, std::move(config)); }
 
   // Listens, and tells the registry if there is one. Fails if an address is taken, if a `server.service` entry was
   // given no service, or if the registry refuses.
@@ -90,6 +90,9 @@ class App {
   static Result<std::unique_ptr<App>> Create(Config config, Logger logger);
   explicit App(std::unique_ptr<State> state);
 
+  // `service_name` is the proto service's, if there is one.
+  Result<Stub> OpenStubFor(std::string_view service_name, std::string_view name);
+  Result<Stub> OpenStubFor(std::string_view service_name, ClientConfig config);
   template <typename Generated>
   static Result<typename Generated::Client> Wrap(Result<Stub> stub) {
     if (!stub.ok()) return std::move(stub).status();

@@ -2,8 +2,8 @@
 
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
-#include <algorithm>
 
+#include <algorithm>
 #include <optional>
 
 #include "trpc/codec/http/internal/headers.h"

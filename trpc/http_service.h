@@ -55,6 +55,8 @@ class HttpService final : public Service {
   void On(std::string route, Handler handler);
   // For bodies of any size. The handler starts as soon as the request's head has come.
   void OnStream(std::string route, StreamHandler handler);
+
+  ServiceKind service_kind() const override { return ServiceKind::kHttpRoutes; }
 };
 
 }  // namespace trpc

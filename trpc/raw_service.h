@@ -22,14 +22,11 @@ class RawService final : public Service {
     AddServiceMethod(Method::OfRawStream(std::move(method), shape, std::move(handler)));
   }
   // For every method that has no other handler on the same entry.
-  void OnAny(Method::RawHandler handler) { On({}, std::move(handler)); }
+  void OnAny(Method::RawHandler handler) { On(Method::kAnyCall, std::move(handler)); }
   // The same for streams of any shape. gRPC does not say whether a call is one, so there it gets the unary calls too.
   void OnAnyStream(Method::RawStreamHandler handler) {
-    OnStream(kAnyStream, CallShape::kBidiStream, std::move(handler));
+    OnStream(Method::kAnyStream, CallShape::kBidiStream, std::move(handler));
   }
-
-  // The path under which that handler is kept.
-  static constexpr const char* kAnyStream = "*";
 };
 
 }  // namespace trpc

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <functional>
 #include <span>
 #include <string>
@@ -41,7 +42,11 @@ struct Method {
   }
   static Method OfRawStream(std::string path, CallShape shape, RawStreamHandler handler);
 
-  // Such as "/helloworld.Greeter/SayHello". Empty stands for every method that has no handler of its own.
+  // The paths that stand for every unary method, and every stream, that has no handler of its own.
+  static constexpr const char* kAnyCall = "";
+  static constexpr const char* kAnyStream = "*";
+
+  // Such as "/helloworld.Greeter/SayHello".
   std::string path;
   const google::protobuf::Message* request_prototype = nullptr;
   const google::protobuf::Message* reply_prototype = nullptr;
@@ -90,6 +95,9 @@ struct Method {
   }
 };
 
+// What the paths of a service's methods name, which decides the protocols that can serve it.
+enum class ServiceKind : uint8_t { kCalls, kHttpRoutes, kMessages };
+
 // The base of generated services. Handlers of one object run on many threads at once.
 class Service {
  public:
@@ -100,8 +108,7 @@ class Service {
   // The proto's full name for it, such as "helloworld.Greeter".
   const std::string& service_name() const { return name_; }
   std::span<const Method> service_methods() const { return methods_; }
-  // Whether it can be served only on a protocol that exchanges messages.
-  virtual bool service_exchanges_messages() const { return false; }
+  virtual ServiceKind service_kind() const { return ServiceKind::kCalls; }
 
  protected:
   Service(std::string name, std::vector<Method> methods) : name_(std::move(name)), methods_(std::move(methods)) {}

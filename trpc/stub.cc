@@ -62,7 +62,10 @@ Status Stub::Call(std::string_view method, const google::protobuf::Message& requ
 
 Result<Buffer> Stub::CallRaw(std::string_view method, Buffer request, const CallOptions& options) const {
   if (interceptor_ != nullptr) [[unlikely]] {
-    return interceptor_->CallRaw(method, std::move(request), options);
+    Result<Buffer> reply(std::in_place);
+    if (Status status = interceptor_->CallRaw(method, std::move(request), &*reply, options); !status.ok())
+      return status;
+    return reply;
   }
   if (cluster_->protocol().exchanges_messages()) {
     return Status(StatusCode::kUnimplemented, "this protocol has no replies; use SendRaw").WithNotRun();
@@ -88,7 +91,7 @@ Status Stub::Send(std::string_view method, const google::protobuf::Message& requ
 
 Status Stub::SendRaw(std::string_view method, Buffer request, const CallOptions& options) const {
   if (interceptor_ != nullptr) [[unlikely]] {
-    return interceptor_->SendRaw(method, std::move(request), options);
+    return interceptor_->CallRaw(method, std::move(request), nullptr, options);
   }
   return SendOneWay(*cluster_, NewCall(*cluster_, method, std::move(request), options), options);
 }

@@ -18,7 +18,7 @@ void TlvService::On(uint32_t id, Handler handler) {
 
 void TlvService::OnAny(AnyHandler handler) {
   AddServiceMethod(
-      {.path = {},
+      {.path = Method::kAnyCall,
        .handler = [handler = std::move(handler)](ServerContext& context, const Buffer& payload, Buffer& /*reply*/) {
          const std::optional<uint32_t> id = ParseTlvId(context.method());
          return id && *id != kTlvHeartbeatId ? handler(context, *id, payload) : Status();

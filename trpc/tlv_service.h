@@ -31,7 +31,7 @@ class TlvService final : public Service {
   // For every id that has no other handler on the same entry, except the heartbeat's.
   void OnAny(AnyHandler handler);
 
-  bool service_exchanges_messages() const override { return true; }
+  ServiceKind service_kind() const override { return ServiceKind::kMessages; }
 };
 
 // Queues a message, from any thread and without waiting. Fails as Connection::Send does.

@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
@@ -27,6 +28,14 @@ Status BadEntry(std::string_view key, std::string_view fault) {
 }
 
 }  // namespace
+
+bool EqualsIgnoringCase(std::string_view left, std::string_view right) {
+  return left == right || absl::EqualsIgnoreCase({left.data(), left.size()}, {right.data(), right.size()});
+}
+
+bool IsVisible(std::string_view text) {
+  return !text.empty() && std::ranges::all_of(text, [](char c) { return c > ' ' && c < '\x7f'; });
+}
 
 std::string PercentEncode(std::string_view text, size_t max_size) {
   std::string encoded;

@@ -12,6 +12,10 @@
 
 namespace trpc::internal {
 
+bool EqualsIgnoringCase(std::string_view left, std::string_view right);
+// Whether it is printable ASCII without spaces, and not empty.
+bool IsVisible(std::string_view text);
+
 // Writes as %XX each '%', each byte that is not printable ASCII, and a space at either end. Leaves out the characters
 // that would take the result past `max_size`.
 std::string PercentEncode(std::string_view text, size_t max_size = std::string::npos);

@@ -5,7 +5,7 @@
 
 int main(int argc, char** argv) {
   return trpc::Main(argc, argv, [](trpc::App& app) {
-    const trpc::Result<trpc::Stub> backend = app.OpenStub("backend", {});
+    const trpc::Result<trpc::Stub> backend = app.OpenStub("backend");
     return backend.ok() ? app.Serve(proxy::NewProxy(*backend)) : backend.status();
   });
 }

@@ -23,8 +23,9 @@ class TestServer {
   // A client that speaks the server's protocol, unless `config` names another than the default. Throws as above.
   template <typename Generated>
   typename Generated::Client Connect(ClientConfig config = {}) const {
-    if (config.name.empty()) config.name = Generated::kName;
-    return typename Generated::Client(OpenStub(std::move(config)));
+    Result<typename Generated::Client> client = app_->Connect<Generated>(Aim(std::move(config)));
+    ThrowIfFailed(client.status());
+    return *std::move(client);
   }
   Stub OpenStub(ClientConfig config = {}) const;
 
@@ -32,6 +33,9 @@ class TestServer {
   App& app() const { return *app_; }
 
  private:
+  static void ThrowIfFailed(const Status& status);
+  ClientConfig Aim(ClientConfig config) const;
+
   std::unique_ptr<App> app_;
 };
 

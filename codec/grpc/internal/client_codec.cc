@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <charconv>
 #include <utility>
 
@@ -14,10 +13,6 @@ namespace {
 
 // HTTP/2's ids end at 2^31, and this leaves room for the calls that are on their way here.
 constexpr int32_t kLastStreamId = 2'000'000'000;
-
-bool IsVisible(std::string_view text) {
-  return std::ranges::all_of(text, [](char c) { return c > ' ' && c < '\x7f'; });
-}
 
 // A Unix socket's path is no authority, and gRPC's own clients say "localhost" for one.
 std::string_view AuthorityOf(std::string_view target) {
@@ -32,11 +27,16 @@ Status Undecodable(std::string message) {
 }  // namespace
 
 struct ClientCodec::Call final : Stream {
-  bool window_due = false;
+  // The last of a stream's opening frames that Decode has given.
+  enum class Told : uint8_t { kNothing, kFirstWindow, kOpen };
+
+  bool failed_on_server() const { return server_status && !server_status->ok(); }
+
+  Told told = Told::kNothing;
   bool has_headers = false;
-  bool open_due = false;
-  bool has_status = false;  // From the server, to be given after its messages. Any other is given at once.
-  Status server_status;
+  bool accepted = false;  // Its first headers did not also end it.
+  // Given after the messages, whereas this side's own `status` does not wait for them.
+  std::optional<Status> server_status;
 };
 
 ClientCodec::ClientCodec(const CodecOptions& options)
@@ -76,8 +76,8 @@ Status ClientCodec::Start(Frame& frame) {
   if (!encoding.empty()) headers.AddConstant("grpc-encoding", encoding);
   headers.AddConstant("grpc-accept-encoding", kAcceptedEncodings);
   headers.AddConstant("user-agent", "grpc-c++-trpc");
-  if (!frame.caller.empty() && IsVisible(frame.caller)) headers.Add("trpc-caller", frame.caller);
-  if (!frame.callee.empty() && IsVisible(frame.callee)) headers.Add("trpc-callee", frame.callee);
+  if (IsVisible(frame.caller)) headers.Add("trpc-caller", frame.caller);
+  if (IsVisible(frame.callee)) headers.Add("trpc-callee", frame.callee);
   if (frame.one_way) headers.AddConstant(kCallTypeHeader, kOneWayCall);
   headers.AddAll(own);
 
@@ -99,7 +99,6 @@ Status ClientCodec::Start(Frame& frame) {
     Send(call, frame);
     EndOutput(call);
   } else {
-    call.window_due = true;
     MarkReady(call);
   }
   FreeIfOver(call);
@@ -166,15 +165,16 @@ void ClientCodec::EndHeaders(Stream& stream) {
   const bool first = !std::exchange(call.has_headers, true);
   const bool foreign = first && (block_.http_status != 200 || !block_.is_grpc);
   std::optional<Status> status = block_.status.Take();
-  if (status && (block_.last || (foreign && !status->ok()))) {
-    call.has_status = block_.last;
-    (block_.last ? call.server_status : call.status) = *std::move(status);
+  if (status && block_.last) {
+    call.server_status = std::move(status);
+  } else if (status && foreign && !status->ok()) {
+    call.status = *std::move(status);
   } else if (foreign) {
     call.status = {CodeOfHttpStatus(block_.http_status),
                    fmt::format("the answer is not gRPC: HTTP status {}, content-type \"{}\"", block_.http_status,
                                PercentEncode(block_.other_content_type))};
   }
-  call.open_due |= first && !block_.last && !call.unary;
+  call.accepted |= first && !block_.last;
   MarkReady(call);
 }
 
@@ -190,40 +190,58 @@ void ClientCodec::OnClosed(Stream& stream, uint32_t error_code) {
 
 bool ClientCodec::Next(Stream& stream, Frame& frame) {
   auto& call = static_cast<Call&>(stream);
+  // After a reset, on the other hand, the messages that arrived whole are given first.
   if (!call.status.ok() && !call.closed) return Conclude(call, std::move(call.status), frame);
-  if (std::exchange(call.window_due, false)) {
+  return call.unary ? NextOfUnary(call, frame) : NextOfStream(call, frame);
+}
+
+bool ClientCodec::NextOfUnary(Call& call, Frame& frame) {
+  if (call.failed_on_server()) return Conclude(call, *call.server_status, frame);
+  const Result<bool> has_message = HasMessage(call);
+  std::optional<Status> outcome = OutcomeOf(call, has_message.status());
+  if (!outcome) return false;
+  if (!outcome->ok()) return Conclude(call, *std::move(outcome), frame);
+  if (!*has_message) return Conclude(call, Undecodable("the reply has no message"), frame);
+  TakeMessage(call, frame);
+  return Conclude(call, {}, frame);
+}
+
+bool ClientCodec::NextOfStream(Call& call, Frame& frame) {
+  // Its writer gets half of the window at once, and the rest when the server has accepted it.
+  if (call.told == Call::Told::kNothing) {
+    call.told = Call::Told::kFirstWindow;
     frame.kind = Frame::Kind::kWindow;
     frame.window = kSendWindow / 2;
     return true;
   }
-  if (std::exchange(call.open_due, false)) {
+  if (call.told == Call::Told::kFirstWindow && call.accepted) {
+    call.told = Call::Told::kOpen;
     frame.kind = Frame::Kind::kOpen;
     frame.window = kSendWindow / 2;
     frame.format = call.input_format;
-    frame.metadata = std::move(call.metadata);
-    call.metadata.Clear();
+    frame.metadata = std::exchange(call.metadata, {});
     return true;
   }
-  if (!call.unary && TakeSendWindow(call, frame)) return true;
-  if (call.unary && !call.server_status.ok()) return Conclude(call, std::move(call.server_status), frame);
+  if (TakeSendWindow(call, frame)) return true;
   const Result<bool> has_message = HasMessage(call);
-  if (has_message.ok() && *has_message && !call.unary) {
+  if (has_message.ok() && *has_message) {
     frame.kind = Frame::Kind::kData;
     TakeMessage(call, frame);
     return true;
   }
-  // The messages that arrived whole before a reset have been given.
-  if (!call.status.ok()) return Conclude(call, std::move(call.status), frame);
-  if (!has_message.ok()) {
+  std::optional<Status> outcome = OutcomeOf(call, has_message.status());
+  return outcome && Conclude(call, *std::move(outcome), frame);
+}
+
+std::optional<Status> ClientCodec::OutcomeOf(const Call& call, const Status& fault) {
+  if (!call.status.ok()) return call.status;
+  if (!fault.ok()) {
     // A server that fails part-way through a message knows best why.
-    if (!call.server_status.ok()) return Conclude(call, std::move(call.server_status), frame);
-    return Conclude(call, Status(has_message.status()).WithWireCode(wire_code::kClientDecode), frame);
+    return call.failed_on_server() ? *call.server_status : Status(fault).WithWireCode(wire_code::kClientDecode);
   }
-  if (!call.input_ended || (!call.unary && !call.inbox.empty())) return false;
-  if (!call.has_status) return Conclude(call, Undecodable("the server ended the call without a grpc-status"), frame);
-  if (call.unary && !*has_message) return Conclude(call, Undecodable("the reply has no message"), frame);
-  if (call.unary) TakeMessage(call, frame);
-  return Conclude(call, std::move(call.server_status), frame);
+  // What a stream's inbox still holds waits for its reader to make room.
+  if (!call.input_ended || (!call.unary && !call.inbox.empty())) return std::nullopt;
+  return call.server_status ? *call.server_status : Undecodable("the server ended the call without a grpc-status");
 }
 
 bool ClientCodec::Conclude(Call& call, Status status, Frame& frame) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -36,6 +37,11 @@ class ClientCodec final : public Session {
 
   Status Start(Frame& frame);
   Status EncodeFor(Call& call, Frame& frame);
+
+  bool NextOfUnary(Call& call, Frame& frame);
+  bool NextOfStream(Call& call, Frame& frame);
+  // How a call has ended that has no further message to give, or nothing if it goes on. `fault` is HasMessage's.
+  static std::optional<Status> OutcomeOf(const Call& call, const Status& fault);
   // Makes `frame` the call's last.
   bool Conclude(Call& call, Status status, Frame& frame);
 

@@ -1,12 +1,11 @@
 #include "trpc/codec/grpc/internal/headers.h"
 
-#include <absl/strings/match.h>
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <utility>
 
+#include "trpc/codec/internal/decimal.h"
 #include "trpc/codec/internal/header_text.h"
 
 namespace trpc::internal::grpc {
@@ -15,18 +14,6 @@ namespace {
 // gRPC's own clients take 8 KiB of trailers by default, and lose the status with any more.
 constexpr size_t kLongestMessage = 4096;
 constexpr int64_t kLargestTimeoutNumber = 99'999'999;
-
-template <typename Number>
-std::optional<Number> ParseNumber(std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return number;
-}
-
-bool IsWord(std::string_view text, absl::string_view word) {
-  return absl::EqualsIgnoreCase({text.data(), text.size()}, word);
-}
 
 }  // namespace
 
@@ -42,11 +29,11 @@ Status AddLimitedHeaders(const Metadata& metadata, Metadata& headers) {
 std::optional<ContentType> ParseContentType(std::string_view value) {
   constexpr std::string_view kGrpc = "application/grpc";
   if (value == kGrpc) return ContentType::kProtobuf;
-  if (!IsWord(value.substr(0, kGrpc.size()), "application/grpc")) return std::nullopt;
+  if (!EqualsIgnoringCase(value.substr(0, kGrpc.size()), "application/grpc")) return std::nullopt;
   const std::string_view subtype = value.substr(0, value.find_first_of("; ")).substr(kGrpc.size());
-  if (subtype.empty() || IsWord(subtype, "+proto")) return ContentType::kProtobuf;
-  if (IsWord(subtype, "+json")) return ContentType::kJson;
-  if (IsWord(subtype, "+flatbuffers")) return ContentType::kFlatBuffers;
+  if (subtype.empty() || EqualsIgnoringCase(subtype, "+proto")) return ContentType::kProtobuf;
+  if (EqualsIgnoringCase(subtype, "+json")) return ContentType::kJson;
+  if (EqualsIgnoringCase(subtype, "+flatbuffers")) return ContentType::kFlatBuffers;
   return subtype.starts_with('+') ? std::optional(ContentType::kRaw) : std::nullopt;
 }
 
@@ -56,9 +43,9 @@ std::string_view ContentTypeName(ContentType type) {
 }
 
 std::optional<Compression> ParseEncoding(std::string_view value) {
-  if (IsWord(value, "identity")) return Compression::kNone;
-  if (IsWord(value, "gzip")) return Compression::kGzip;
-  if (IsWord(value, "deflate")) return Compression::kZlib;
+  if (EqualsIgnoringCase(value, "identity")) return Compression::kNone;
+  if (EqualsIgnoringCase(value, "gzip")) return Compression::kGzip;
+  if (EqualsIgnoringCase(value, "deflate")) return Compression::kZlib;
   return std::nullopt;
 }
 
@@ -70,7 +57,7 @@ std::string_view EncodingName(Compression compression) {
 std::optional<std::chrono::milliseconds> ParseTimeout(std::string_view value) {
   using namespace std::chrono;
   if (value.empty()) return std::nullopt;
-  const std::optional<uint32_t> number = ParseNumber<uint32_t>(value.substr(0, value.size() - 1));
+  const std::optional<uint32_t> number = ParseDecimal<uint32_t>(value.substr(0, value.size() - 1));
   if (!number || *number > kLargestTimeoutNumber) return std::nullopt;
   // Far enough to be never, and near enough to count in nanoseconds.
   constexpr milliseconds kLongest = years(50);
@@ -108,15 +95,15 @@ void AddStatusHeaders(const Status& status, Metadata& headers) {
 
 bool StatusReader::Read(std::string_view name, std::string_view value) {
   if (name == "grpc-status") {
-    const std::optional<uint8_t> code = ParseNumber<uint8_t>(value);
+    const std::optional<uint8_t> code = ParseDecimal<uint8_t>(value);
     const bool known = code && *code <= static_cast<uint8_t>(StatusCode::kUnauthenticated);
     code_ = known ? static_cast<StatusCode>(*code) : StatusCode::kUnknown;
   } else if (name == "grpc-message") {
     message_ = PercentDecode(value);
   } else if (name == kWireCodeHeader) {
-    wire_code_ = ParseNumber<int32_t>(value).value_or(0);
+    wire_code_ = ParseDecimal<int32_t>(value).value_or(0);
   } else if (name == kAppCodeHeader) {
-    app_code_ = ParseNumber<int32_t>(value).value_or(0);
+    app_code_ = ParseDecimal<int32_t>(value).value_or(0);
   } else if (name == kNotRunHeader) {
     not_run_ = value == "1";
   } else {

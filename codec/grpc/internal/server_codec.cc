@@ -38,29 +38,37 @@ Status EncodeFailure(Status cause) { return std::move(cause).WithWireCode(wire_c
 }  // namespace
 
 struct ServerCodec::Request final : Stream {
+  // What Decode has told the connection. The end is a stream's kClose, or a unary call's kCancel.
+  enum class Told : uint8_t { kNothing, kStart, kEnd };
+
+  bool announced() const { return told != Told::kNothing; }
   bool Accepts(Compression compression) const {
-    const std::string_view name = EncodingName(compression);
-    return !name.empty() &&
-           (compression == input_format.compression || accepted_encodings.view().find(name) != std::string_view::npos);
+    if (compression == Compression::kGzip && accepts_gzip) return true;
+    if (compression == Compression::kZlib && accepts_zlib) return true;
+    return compression == input_format.compression;
   }
 
+  Told told = Told::kNothing;
   bool is_post = false;
   bool is_grpc = false;
-  bool announced = false;  // The connection knows of it.
   bool one_way = false;
-  bool close_given = false;
-  bool cancel_given = false;
+  bool accepts_gzip = false;
+  bool accepts_zlib = false;
   bool headers_sent = false;
   CallShape shape = CallShape::kUnary;
   std::chrono::milliseconds timeout{0};
-  HeldText method;
-  HeldText caller;
-  HeldText callee;
-  HeldText accepted_encodings;
+  // Until it is announced.
+  struct Names {
+    size_t size() const { return method.view().size() + caller.view().size() + callee.view().size(); }
+    HeldText method;
+    HeldText caller;
+    HeldText callee;
+  } names;
 };
 
 ServerCodec::ServerCodec(const CodecOptions& options) : Session(End::kServer, options), methods_(options.methods) {
   state_.may_cancel = true;
+  state_.interleaves = true;
 }
 
 Stream* ServerCodec::BeginHeaders(const nghttp2_frame& frame) {
@@ -77,7 +85,7 @@ void ServerCodec::ReadHeader(Stream& stream, std::string_view name, nghttp2_rcbu
   auto& request = static_cast<Request&>(stream);
   const std::string_view text = View(value);
   if (name.starts_with(':')) {
-    if (name == ":path") request.method.Hold(value);
+    if (name == ":path") request.names.method.Hold(value);
     if (name == ":method") request.is_post = text == "POST";
   } else if (name == "content-type") {
     const std::optional<ContentType> type = ParseContentType(text);
@@ -102,15 +110,21 @@ void ServerCodec::ReadHeader(Stream& stream, std::string_view name, nghttp2_rcbu
                                                                 text.substr(0, kLongestQuote), kAcceptedEncodings)};
     }
   } else if (name == "grpc-accept-encoding") {
-    request.accepted_encodings.Hold(value);
+    request.accepts_gzip = text.find(EncodingName(Compression::kGzip)) != std::string_view::npos;
+    request.accepts_zlib = text.find(EncodingName(Compression::kZlib)) != std::string_view::npos;
   } else if (name == "trpc-caller") {
-    request.caller.Hold(value);
+    request.names.caller.Hold(value);
   } else if (name == "trpc-callee") {
-    request.callee.Hold(value);
+    request.names.callee.Hold(value);
   } else if (name == kCallTypeHeader) {
     request.one_way = text == kOneWayCall;
   } else if (Status status = AddMetadata(name, text, request.metadata); !status.ok()) {
     request.status = std::move(status);
+  } else if (request.metadata.byte_size() > kMaxHeaderBytes) {
+    // Each of a header's joined values has a copy of its name.
+    request.metadata.Clear();
+    request.status = {StatusCode::kResourceExhausted,
+                      fmt::format("the metadata is over the limit of {} bytes", kMaxHeaderBytes)};
   }
 }
 
@@ -128,8 +142,9 @@ void ServerCodec::EndHeaders(Stream& stream) {
   } else if (!request.status.ok()) [[unlikely]] {
     Conclude(request, request.status);
   } else {
-    request.shape = ShapeOf(request.method.view());
+    request.shape = ShapeOf(request.names.method.view());
     request.unary = request.shape == CallShape::kUnary;
+    HoldHeaders(request, request.metadata.byte_size() + request.names.size());
     StartWindow(request);
     MarkReady(request);
   }
@@ -138,16 +153,17 @@ void ServerCodec::EndHeaders(Stream& stream) {
 CallShape ServerCodec::ShapeOf(std::string_view method) {
   if (methods_ == nullptr) return CallShape::kUnary;
   if (method != last_method_) {
+    const std::optional<CallShape> shape = methods_->ShapeOf(method);
     // The client of an unknown method may be waiting to hear from us first, so it is refused without its message.
-    if (!methods_->Serves(method)) return CallShape::kBidiStream;
-    last_shape_ = methods_->ShapeOf(method);
+    if (!shape) return CallShape::kBidiStream;
+    last_shape_ = *shape;
     last_method_ = method;
   }
   return last_shape_;
 }
 
 void ServerCodec::OnClosed(Stream& stream, uint32_t error_code) {
-  if (!static_cast<Request&>(stream).announced) {
+  if (!static_cast<Request&>(stream).announced()) {
     Finish(stream);
     return;
   }
@@ -163,15 +179,42 @@ bool ServerCodec::Next(Stream& stream, Frame& frame) {
     Finish(request);
     return Abandon(request, std::move(request.status), frame);
   }
-  if (request.unary && request.announced) {
+  return request.unary ? NextOfUnary(request, frame) : NextOfStream(request, frame);
+}
+
+bool ServerCodec::NextOfUnary(Request& request, Frame& frame) {
+  if (request.announced()) {
     // A gRPC client gives up its calls by closing. The reply is still sent, in case it has only stopped writing.
-    return peer_gone() && !std::exchange(request.cancel_given, true) && Abandon(request, {}, frame);
+    if (!peer_gone() || request.told == Request::Told::kEnd) return false;
+    request.told = Request::Told::kEnd;
+    return Abandon(request, {}, frame);
   }
   if (failed()) [[unlikely]] {
     Finish(request);
-    return request.announced && Abandon(request, {StatusCode::kCancelled, "the connection has failed"}, frame);
+    return false;
   }
-  if (!request.unary && !request.announced) {
+  const Result<bool> has_message = request.status.ok() ? HasMessage(request) : Result<bool>(request.status);
+  if (!has_message.ok()) {
+    Conclude(request, has_message.status());
+    return false;
+  }
+  if (!*has_message) {
+    if (request.input_ended) Conclude(request, {StatusCode::kInternal, "the call has no message"});
+    return false;
+  }
+  TakeMessage(request, frame);
+  Announce(request, frame);
+  frame.one_way = request.one_way;
+  if (request.one_way) Conclude(request, {});
+  return true;
+}
+
+bool ServerCodec::NextOfStream(Request& request, Frame& frame) {
+  if (failed()) [[unlikely]] {
+    Finish(request);
+    return Abandon(request, {StatusCode::kCancelled, "the connection has failed"}, frame);
+  }
+  if (!request.announced() && request.status.ok()) {
     Announce(request, frame);
     frame.kind = Frame::Kind::kOpen;
     frame.shape = request.shape;
@@ -179,44 +222,34 @@ bool ServerCodec::Next(Stream& stream, Frame& frame) {
     frame.window = kSendWindow;
     return true;
   }
-  if (!request.unary && TakeSendWindow(request, frame)) return true;
+  if (TakeSendWindow(request, frame)) return true;
   Result<bool> has_message = request.status.ok() ? HasMessage(request) : Result<bool>(request.status);
-  if (has_message.ok() && *has_message) {
-    TakeMessage(request, frame);
-    frame.kind = request.unary ? Frame::Kind::kUnary : Frame::Kind::kData;
-    if (request.unary) Announce(request, frame);
-    frame.one_way = request.unary && request.one_way;
-    if (frame.one_way) Conclude(request, {});
-    return true;
-  }
-  const bool ended = request.input_ended && request.inbox.empty();
-  if (has_message.ok() && ended && request.unary)
-    has_message = Status(StatusCode::kInternal, "the call has no message");
   if (!has_message.ok()) {
     Abort(request, has_message.status());
-    return request.announced && Abandon(request, std::move(has_message).status(), frame);
+    return Abandon(request, std::move(has_message).status(), frame);
   }
-  if (!ended || std::exchange(request.close_given, true)) return false;
+  if (*has_message) {
+    frame.kind = Frame::Kind::kData;
+    TakeMessage(request, frame);
+    return true;
+  }
+  if (!request.input_ended || !request.inbox.empty() || request.told == Request::Told::kEnd) return false;
+  request.told = Request::Told::kEnd;
   frame.kind = Frame::Kind::kClose;
   return true;
 }
 
 void ServerCodec::Announce(Request& request, Frame& frame) {
-  request.announced = true;
+  request.told = Request::Told::kStart;
   frame.timeout = request.timeout;
   if (!request.metadata.empty()) frame.metadata = std::move(request.metadata);
-  const std::string_view method = request.method.view();
-  const std::string_view caller = request.caller.view();
-  const std::string_view callee = request.callee.view();
-  frame.text.assign(method);
-  if (!caller.empty() || !callee.empty()) frame.text.append(caller).append(callee);
-  const std::string_view text = frame.text;
-  frame.method = text.substr(0, method.size());
-  frame.caller = text.substr(method.size(), caller.size());
-  frame.callee = text.substr(method.size() + caller.size());
+  const Request::Names names = std::move(request.names);
+  frame.KeepNames(names.method.view(), names.caller.view(), names.callee.view());
+  HoldHeaders(request, 0);
 }
 
 bool ServerCodec::Abandon(const Request& request, Status status, Frame& frame) {
+  if (!request.announced()) return false;
   frame.kind = request.unary ? Frame::Kind::kCancel : Frame::Kind::kReset;
   if (!request.unary) frame.status = std::move(status);
   return true;
@@ -303,7 +336,7 @@ void ServerCodec::Conclude(Request& request, const Status& status, const Metadat
   if (!status.ok() || !trailers.empty()) {
     AddStatusHeaders(status, request.trailers);
     if (status.code() == StatusCode::kUnimplemented) request.trailers.Add("grpc-accept-encoding", kAcceptedEncodings);
-    for (const auto [name, value] : trailers) request.trailers.Add(name, value);
+    request.trailers.AddAll(trailers);
   }
   Finish(request);
   // Trailers need no window, so they do not wait for nghttp2 to ask for data.
@@ -332,24 +365,31 @@ void ServerCodec::Abort(Request& request, const Status& status) {
   }
 }
 
-void ServerCodec::ShedInput(size_t size, const Status& cause) {
+void ServerCodec::ShedInput(size_t size, size_t header_size, const Status& cause) {
+  // However short memory is, a request with the largest headers must be able to wait for its message.
+  header_size = std::max(header_size, 2 * kMaxHeaderBytes);
+  if (state_.held_input <= size && held_headers() <= header_size) return;
   std::vector<Request*> holders;
   for (const auto& [id, stream] : streams()) {
-    if (!stream->inbox.empty()) holders.push_back(static_cast<Request*>(stream.get()));
+    if (!stream->inbox.empty() || stream->held_headers > 0) holders.push_back(static_cast<Request*>(stream.get()));
   }
   // Those that would free little go last. Before them go the calls that have not run, and the oldest are left to
   // finish.
   std::ranges::sort(holders, {}, [](const Request* request) {
     constexpr size_t kLittle = 16 << 10;
-    return std::tuple(request->inbox.size() < kLittle, request->announced, -request->http_id);
+    return std::tuple(request->inbox.size() + request->held_headers < kLittle, request->announced(), -request->http_id);
   });
   for (Request* request : holders) {
-    if (state_.held_input <= size) break;
-    request->status = request->announced ? cause : Status(cause).WithNotRun();
-    DropInbox(*request);
-    MarkReady(*request);
-    FreeIfOver(*request);
+    if (state_.held_input > size || (held_headers() > header_size && !request->announced())) Shed(*request, cause);
   }
+}
+
+void ServerCodec::Shed(Request& request, const Status& cause) {
+  request.status = request.announced() ? cause : Status(cause).WithNotRun();
+  request.names = {};
+  DropInput(request);
+  MarkReady(request);
+  FreeIfOver(request);
 }
 
 void ServerCodec::Drain() {

@@ -5,18 +5,17 @@
 #include <string_view>
 
 #include "trpc/codec/grpc/internal/session.h"
-#include "trpc/codec/internal/interleaving.h"
 
 namespace trpc::internal::grpc {
 
-class ServerCodec final : public Session, public Interleaving {
+class ServerCodec final : public Session {
  public:
   explicit ServerCodec(const CodecOptions& options);
 
   Status Encode(Frame& frame, Buffer& output) override;
   void EncodeTimeout(Buffer& output) override;
   void Drain() override;
-  void ShedInput(size_t size, const Status& cause) override;
+  void ShedInput(size_t size, size_t header_size, const Status& cause) override;
 
  private:
   struct Request;
@@ -36,7 +35,13 @@ class ServerCodec final : public Session, public Interleaving {
   // Names the last stream that was taken, so that the client knows which may be sent elsewhere.
   void GoAway();
   CallShape ShapeOf(std::string_view method);
-  static void Announce(Request& request, Frame& frame);
+  void Shed(Request& request, const Status& cause);
+
+  bool NextOfUnary(Request& request, Frame& frame);
+  bool NextOfStream(Request& request, Frame& frame);
+  // Gives `frame` what the request's headers said.
+  void Announce(Request& request, Frame& frame);
+  // Makes `frame` say that the request is off, unless the connection has never heard of it.
   static bool Abandon(const Request& request, Status status, Frame& frame);
 
   Status EncodeFor(Request& request, Frame& frame);

@@ -340,7 +340,7 @@ void Session::Settle() {
   state_.has_frames = !ready_.empty() || (failed() && !input_over_);
   state_.holds_output = outbox_bytes_ > 0 && !peer_gone();
   state_.in_head = end_ == End::kServer && (!greeted_ || heading_ != nullptr);
-  state_.held_input = inbox_bytes_;
+  state_.held_input = inbox_bytes_ + held_headers_ + (heading_ != nullptr ? header_bytes_ : 0);
   state_.held_output = outbox_bytes_;
   UpdateState();
 }
@@ -366,10 +366,16 @@ void Session::MarkReady(Stream& stream) {
 
 void Session::Finish(Stream& stream) {
   stream.done = true;
-  DropInbox(stream);
+  DropInput(stream);
 }
 
-void Session::DropInbox(Stream& stream) {
+void Session::HoldHeaders(Stream& stream, size_t size) {
+  held_headers_ += size - std::exchange(stream.held_headers, size);
+}
+
+void Session::DropInput(Stream& stream) {
+  HoldHeaders(stream, 0);
+  stream.metadata.Clear();
   inbox_bytes_ -= stream.inbox.size();
   stream.inbox.Clear();
   LeaveBudget(stream);

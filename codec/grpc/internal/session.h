@@ -50,6 +50,7 @@ struct Stream : Pooled {
   int64_t reader_allowance = 0;  // Bytes of messages that Decode may still give.
   size_t budgeted = 0;           // The first message's size, if it is in the budget or waits to be.
   size_t unreturned = 0;         // Bytes of messages to send for which no kWindow has been given.
+  size_t held_headers = 0;       // Bytes of a request's headers that Decode has yet to give.
 
   Status status;  // Why it ended.
   Metadata metadata;
@@ -109,7 +110,10 @@ class Session : public Codec {
   Stream* Lookup(uint32_t id);
   const auto& streams() const { return streams_; }
   void MarkReady(Stream& stream);
-  void DropInbox(Stream& stream);
+  // Sets its `held_headers`, which count as held input.
+  void HoldHeaders(Stream& stream, size_t size);
+  size_t held_headers() const { return held_headers_; }
+  void DropInput(Stream& stream);
   // Both make it done.
   void Finish(Stream& stream);
   void Reset(Stream& stream, uint32_t error_code);
@@ -177,6 +181,7 @@ class Session : public Codec {
   size_t open_streams_ = 0;
   size_t budget_used_ = 0;
   size_t inbox_bytes_ = 0;
+  size_t held_headers_ = 0;
   size_t outbox_bytes_ = 0;
   Stream* heading_ = nullptr;  // Whose block of headers is arriving.
   size_t header_bytes_ = 0;

@@ -26,10 +26,6 @@ namespace {
 using Framing = HttpBodyWriter::Framing;
 using Kind = Frame::Kind;
 
-bool IsVisible(std::string_view text) {
-  return !text.empty() && std::ranges::all_of(text, [](char c) { return c > ' ' && c < '\x7f'; });
-}
-
 Status BadResponse(const Status& fault) {
   return {fault.code() == StatusCode::kResourceExhausted ? fault.code() : StatusCode::kInternal,
           fmt::format("in the response, {}", fault.message())};
@@ -244,10 +240,7 @@ class HttpClientCodec final : public Codec {
 
   Result<bool> Next(Buffer& input, Frame& frame) {
     ClientExchange& exchange = *exchange_;
-    if (exchange.windows.owes()) {
-      exchange.windows.Repay(frame);
-      return true;
-    }
+    if (exchange.windows.Repay(frame)) return true;
     switch (exchange.step) {
       case Step::kHead:
         return ReadHead(input, frame);
@@ -352,15 +345,9 @@ class HttpClientCodec final : public Codec {
 
   Result<bool> ReadPiece(Buffer& input, Frame& frame) {
     ClientExchange& exchange = *exchange_;
-    Buffer piece;
-    const size_t wanted = exchange.windows.may_decode() ? std::min(StreamWindows::kLargestPiece, max_body_size_) : 0;
-    if (Status status = exchange.reader->ReadBody(input, piece, wanted); !status.ok()) return BadResponse(status);
-    if (piece.empty()) return exchange.reader->done() && End(frame);
-    exchange.windows.OnDecoded(piece.size());
-    frame.kind = Kind::kData;
-    frame.format.content_type = ContentType::kRaw;
-    frame.body = std::move(piece);
-    return true;
+    const Result<bool> decoded = exchange.windows.DecodePiece(*exchange.reader, input, max_body_size_, frame);
+    if (!decoded.ok()) return BadResponse(decoded.status());
+    return *decoded || (exchange.reader->done() && End(frame));
   }
 
   Result<bool> ReadEvent(Buffer& input, Frame& frame) {

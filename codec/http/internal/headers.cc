@@ -2,7 +2,6 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
-#include <absl/strings/match.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -79,10 +78,6 @@ void WriteHeaders(const Metadata& headers, Buffer& head) {
 }
 
 }  // namespace
-
-bool EqualsIgnoringCase(std::string_view left, std::string_view right) {
-  return left == right || absl::EqualsIgnoreCase({left.data(), left.size()}, {right.data(), right.size()});
-}
 
 std::string_view MainValue(std::string_view value) {
   const absl::string_view main =

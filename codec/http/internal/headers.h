@@ -24,7 +24,6 @@ inline constexpr std::string_view kLengthKey = ":content-length";
 
 inline constexpr std::string_view kEventStreamType = "text/event-stream";
 
-bool EqualsIgnoringCase(std::string_view left, std::string_view right);
 // A header's value without its parameters.
 std::string_view MainValue(std::string_view value);
 // Whether `item` is the main value of an element of a comma-separated list, in any letter case.

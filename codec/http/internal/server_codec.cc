@@ -144,10 +144,7 @@ class HttpServerCodec final : public Codec {
     }
     if (exchange_ == nullptr && !BeginExchange(input)) return false;
     ServerExchange& exchange = *exchange_;
-    if (exchange.windows.owes()) {
-      exchange.windows.Repay(frame);
-      return true;
-    }
+    if (exchange.windows.Repay(frame)) return true;
     switch (exchange.step) {
       case Step::kHead:
         return ReadHead(input, frame);
@@ -236,19 +233,10 @@ class HttpServerCodec final : public Codec {
 
   Result<bool> ReadPiece(Buffer& input, Frame& frame) {
     ServerExchange& exchange = *exchange_;
-    if (!exchange.windows.may_decode()) return false;
-    Buffer piece;
-    if (Status status = exchange.reader->ReadBody(input, piece, std::min(StreamWindows::kLargestPiece, max_body_size_));
-        !status.ok()) {
-      return status;
-    }
-    if (piece.empty()) return exchange.reader->done() && HalfClose(frame);
-    if (exchange.reader->done()) exchange.step = Step::kHalfClose;
-    exchange.windows.OnDecoded(piece.size());
-    frame.kind = Kind::kData;
-    frame.format.content_type = ContentType::kRaw;
-    frame.body = std::move(piece);
-    return true;
+    Result<bool> decoded = exchange.windows.DecodePiece(*exchange.reader, input, max_body_size_, frame);
+    if (!decoded.ok() || !exchange.reader->done()) return decoded;
+    exchange.step = Step::kHalfClose;
+    return *decoded || HalfClose(frame);
   }
 
   bool HalfClose(Frame& frame) {
@@ -338,7 +326,7 @@ class HttpServerCodec final : public Codec {
 
   Status WriteWhole(Frame& frame, Buffer& output) {
     const ServerExchange& exchange = *exchange_;
-    for (const auto [key, value] : frame.trailers) frame.metadata.Add(key, value);
+    frame.metadata.AddAll(frame.trailers);
     Buffer head;
     const Result<bool> has_body = BeginHead(frame, head);
     if (!has_body.ok()) return has_body.status();

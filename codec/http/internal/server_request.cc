@@ -121,10 +121,7 @@ void ServerRequest::Describe(const HttpHead& head, Frame& frame) {
     if (!timeout && refusal.ok()) refusal = HttpFault(400, "trpc-timeout is not a number of milliseconds");
     frame.timeout = std::chrono::milliseconds(timeout.value_or(0));
   }
-  const std::string_view text = frame.text.assign(name).append(caller).append(callee);
-  frame.method = text.substr(0, name.size());
-  frame.caller = text.substr(name.size(), caller.size());
-  frame.callee = text.substr(name.size() + caller.size());
+  frame.KeepNames(name, caller, callee);
   if (!refusal.ok()) return;
 
   if (!is_route()) {

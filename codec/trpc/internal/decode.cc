@@ -140,7 +140,8 @@ struct Contents {
   }
 }
 
-[[gnu::always_inline]] inline bool ReadRequestHeader(std::string_view header, Frame& frame, Contents& contents) {
+[[gnu::always_inline]] inline bool ReadRequestHeader(std::string_view header, Frame& frame, Contents& contents,
+                                                     bool& asked_for_goodbye) {
   Reserved ignored;
   return ReadFields(
       header,
@@ -157,6 +158,8 @@ struct Contents {
           contents.encoding = value;
         } else if (field == request_field::kAttachmentSize) {
           contents.attachment_size = value;
+        } else if (field == kGoodbyeField) {
+          asked_for_goodbye = true;
         }
       },
       [&](uint32_t field, std::string_view bytes) {
@@ -173,6 +176,14 @@ struct Contents {
       });
 }
 
+[[gnu::cold, gnu::noinline]] bool IsGoodbye(std::string_view header) {
+  bool found = false;
+  return ReadFields(
+             header, [&](uint32_t field, uint32_t /*value*/) { found |= field == kGoodbyeField; }, kNoBytes) &&
+         found;
+}
+
+// False if it ends the connection, as a goodbye does too.
 [[gnu::always_inline]] inline bool ReadReplyHeader(std::string_view header, Frame& frame, Contents& contents) {
   WireStatus wire;
   Reserved reserved;
@@ -201,18 +212,22 @@ struct Contents {
     wire.code = reserved.code;
     wire.not_run = reserved.not_run;
     frame.status = FromWire(wire);
+    if (wire.not_run && IsGoodbye(header)) return false;
   }
   return sound;
 }
 
 // Fills in all but the body and the attachment, and leaves the input as it is.
 [[gnu::always_inline]] inline Status ReadUnaryHeader(const Buffer& input, FixedHeader fixed, End end, Frame& frame,
-                                                     size_t& attachment_size) {
+                                                     size_t& attachment_size, bool& asked_for_goodbye) {
   const size_t size = fixed.header_size.value();
   Contents contents;
-  const bool sound = end == End::kServer ? ReadRequestHeader(KeepHeader(input, size, frame), frame, contents)
-                                         : ReadReplyHeader(PeekHeader(input, size, frame), frame, contents);
-  if (!sound) return RefuseHeader();
+  if (end == End::kServer) {
+    if (!ReadRequestHeader(KeepHeader(input, size, frame), frame, contents, asked_for_goodbye)) return RefuseHeader();
+  } else if (const std::string_view header = PeekHeader(input, size, frame);
+             !ReadReplyHeader(header, frame, contents)) {
+    return frame.status.not_run() && IsGoodbye(header) ? std::move(frame.status) : RefuseHeader();
+  }
   attachment_size = contents.attachment_size;
   if (const size_t rest = fixed.total_size.value() - sizeof fixed - size; attachment_size > rest) {
     return Refuse(StatusCode::kInvalidArgument,
@@ -224,7 +239,8 @@ struct Contents {
 
 [[gnu::noinline]] Result<bool> CheckUnaryHeader(const Buffer& input, FixedHeader fixed, End end, Frame& scratch) {
   size_t attachment_size = 0;
-  Status status = ReadUnaryHeader(input, fixed, end, scratch, attachment_size);
+  bool asked_for_goodbye = false;
+  Status status = ReadUnaryHeader(input, fixed, end, scratch, attachment_size, asked_for_goodbye);
   scratch.Clear();
   if (!status.ok()) return status;
   return false;
@@ -351,7 +367,7 @@ Result<bool> TrpcCodec::Decode(Buffer& input, Frame& frame) {
   if (fixed.type != FrameType::kUnary) return TakeStreamFrame(input, fixed, end_, frame);
 
   size_t attachment_size = 0;
-  if (Status status = ReadUnaryHeader(input, fixed, end_, frame, attachment_size); !status.ok()) return status;
+  if (Status status = ReadUnaryHeader(input, fixed, end_, frame, attachment_size, asked_); !status.ok()) return status;
   input.Skip(headers);
   input.TakeInto(total - headers - attachment_size, frame.body);
   if (attachment_size != 0) input.TakeInto(attachment_size, frame.attachment);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include "trpc/codec/trpc/internal/fields.h"
@@ -139,6 +140,7 @@ template <bool kLeavesFrame = false, typename WriteHeader>
   return {};
 }
 
+template <bool kAsksForGoodbye>
 [[gnu::noinline]] Status WriteRequest(Frame& frame, size_t limit, Buffer& output) {
   const TransInfo trans_info(frame.metadata);
   // On the wire 0 means no limit, which a timeout that has run out must not become.
@@ -155,11 +157,13 @@ template <bool kLeavesFrame = false, typename WriteHeader>
         out.Number(request_field::kContentType, static_cast<uint8_t>(frame.format.content_type));
         out.Number(request_field::kEncoding, static_cast<uint8_t>(frame.format.compression));
         out.Number(request_field::kAttachmentSize, frame.attachment.size());
+        if constexpr (kAsksForGoodbye) out.Flag(kGoodbyeField);
       });
 }
 
 // Inlined twice, so that the copy for success has no trace of the status.
-[[gnu::always_inline]] inline Status WriteReply(Frame& frame, WireStatus wire, Buffer& output) {
+[[gnu::always_inline]] inline Status WriteReply(Frame& frame, WireStatus wire, Buffer& output,
+                                                bool is_goodbye = false) {
   const TransInfo trans_info(frame.metadata, wire.code, wire.not_run);
   const std::string_view message = Fit(wire.message, trans_info);
   return WriteFrame(StreamFrameType::kNone, frame, kMaxTotalSize, message.size() + trans_info.size(), output,
@@ -172,11 +176,12 @@ template <bool kLeavesFrame = false, typename WriteHeader>
                       out.Number(reply_field::kContentType, static_cast<uint8_t>(frame.format.content_type));
                       out.Number(reply_field::kEncoding, static_cast<uint8_t>(frame.format.compression));
                       out.Number(reply_field::kAttachmentSize, frame.attachment.size());
+                      if (is_goodbye) out.Flag(kGoodbyeField);
                     });
 }
 
-[[gnu::noinline]] Status WriteFailedReply(Frame& frame, Buffer& output) {
-  return WriteReply(frame, ToWire(frame.status), output);
+[[gnu::noinline]] Status WriteFailedReply(Frame& frame, Buffer& output, bool is_goodbye = false) {
+  return WriteReply(frame, ToWire(frame.status), output, is_goodbye);
 }
 
 // A response meta has neither trans_info nor func_ret, so a server sends those in a request meta, when it has any.
@@ -218,7 +223,7 @@ Status WriteClose(Frame& frame, size_t limit, Buffer& output) {
 
 // tRPC has no place for trailers but trans_info.
 [[gnu::noinline]] void MergeTrailers(Frame& frame) {
-  for (const auto [key, value] : frame.trailers) frame.metadata.Add(key, value);
+  frame.metadata.AddAll(frame.trailers);
   frame.trailers.Clear();
 }
 
@@ -253,8 +258,20 @@ Status TrpcCodec::Encode(Frame& frame, Buffer& output) {
   }
   // What a server sends is for the client's limit to judge.
   const size_t limit = server ? kMaxTotalSize : std::min(max_frame_size_, kMaxTotalSize);
-  if (frame.kind == Frame::Kind::kUnary) return WriteRequest(frame, limit, output);
-  return WriteStreamFrame(frame, server, limit, output);
+  if (frame.kind != Frame::Kind::kUnary) return WriteStreamFrame(frame, server, limit, output);
+  if (must_ask_) [[unlikely]] {
+    // A request that fits only without the question leaves it to the next.
+    must_ask_ = !WriteRequest</*kAsksForGoodbye=*/true>(frame, limit, output).ok();
+    if (!must_ask_) return {};
+  }
+  return WriteRequest</*kAsksForGoodbye=*/false>(frame, limit, output);
+}
+
+void TrpcCodec::EncodeGoodbye(Buffer& output) {
+  if (!asked_) return;
+  Frame goodbye;
+  goodbye.status = Status(StatusCode::kUnavailable, "the server is stopping").WithNotRun();
+  std::ignore = WriteFailedReply(goodbye, output, /*is_goodbye=*/true);
 }
 
 }  // namespace trpc::internal

@@ -79,6 +79,11 @@ class FieldWriter {
     std::memcpy(at_, bytes.data(), bytes.size());
     at_ += bytes.size();
   }
+  // A true bool, whose field may have any number.
+  void Flag(uint32_t field) {
+    PutVarint(field << 3 | static_cast<uint32_t>(WireType::kVarint));
+    PutVarint(1);
+  }
   // Starts a message, even an empty one, whose `size` bytes of fields come next.
   void Nested(uint32_t field, size_t size) { Put(field, WireType::kBytes, size); }
 
@@ -92,6 +97,9 @@ class FieldWriter {
 
   void Put(uint32_t field, WireType type, uint64_t value) {
     *at_++ = static_cast<char>(field << 3 | static_cast<uint32_t>(type));
+    PutVarint(value);
+  }
+  [[gnu::always_inline]] void PutVarint(uint64_t value) {
     for (; value >= 0x80; value >>= 7) *at_++ = static_cast<char>(value | 0x80);
     *at_++ = static_cast<char>(value);
   }

@@ -31,6 +31,11 @@ static_assert(sizeof(FixedHeader) == 16);
 
 inline constexpr size_t kMaxHeaderSize = UINT16_MAX;
 
+// Our own field in a unary header, far from tRPC's numbers, which other implementations skip. In a connection's first
+// request it asks for the server's goodbye. In a refusal it makes that the goodbye. Nobody gets one unasked, since
+// tRPC-Cpp's pooled client takes any reply to mean that its connection is free once more.
+inline constexpr uint32_t kGoodbyeField = 2000;
+
 // The field numbers of each protobuf message.
 
 namespace request_field {

@@ -174,6 +174,30 @@ TEST_P(FleetTest, StreamReinstatesItsEndpointWhileItIsStillOpen) {
   }
 }
 
+TEST_P(FleetTest, EndpointWhoseStreamsSucceedAgainWinsItsShareBack) {
+  std::atomic<bool> broken = true;
+  std::atomic<int> visits = 0;
+  const auto serve = [](const std::function<Status()>& outcome) {
+    auto service = std::make_shared<RawService>("streams");
+    service->OnAnyStream([outcome](auto&, auto&) { return outcome(); });
+    return StartServer(service);
+  };
+  const auto steady = serve([] { return Status(); });
+  const auto mended = serve([&] {
+    ++visits;
+    return broken ? Status(StatusCode::kNotFound, "not yet") : Status();
+  });
+  const Stub stub = *app_->OpenStub({.target = steady->address()->ToString() + "," + mended->address()->ToString()});
+  const auto visits_in = [&](int streams) {
+    for (int i = 0; i < streams; ++i) std::ignore = stub.Open("/a.B/C", CallShape::kBidiStream).Finish();
+    return visits.exchange(0);
+  };
+  EXPECT_LT(visits_in(200), 50);
+  broken = false;
+  visits_in(800);
+  EXPECT_GT(visits_in(200), 50);
+}
+
 TEST_P(FleetTest, ThousandRetriesFromContinuationsDoNotDeepenTheStack) {
   const RawServer closed;
   const Greeter::Client client = Connect({closed.address()});
@@ -324,6 +348,62 @@ TEST_P(FleetTest, RollingRestartFailsNoCallAndRunsNoneTwice) {
       servers[name] = start(name);
     }
   }
+}
+
+// Each frame is whatever has arrived, so that a test can stand between a client and a server and hold bytes up.
+class Wire final : public Protocol {
+ public:
+  static bool Pass(RawPeer& from, RawPeer& to) {
+    const std::optional<Frame> bytes = from.Receive();
+    if (bytes) to.QueueBytes(bytes->body.ToString());
+    return bytes && to.Flush();
+  }
+
+  std::unique_ptr<Codec> NewServerCodec(const CodecOptions& /*options*/) const override {
+    return std::make_unique<Bytes>();
+  }
+  std::unique_ptr<Codec> NewClientCodec(const CodecOptions& options) const override { return NewServerCodec(options); }
+
+ private:
+  struct Bytes final : Codec {
+    Result<bool> Decode(Buffer& input, Frame& frame) override {
+      frame.body = std::move(input);
+      return true;
+    }
+    Status Encode(Frame& /*frame*/, Buffer& /*output*/) override { return {}; }
+  };
+};
+
+TEST_P(FleetTest, CallThatCrossesAStoppingServersCloseIsSentAgain) {
+  const auto server = StartServer(Named("old"));
+  RawServer address;
+  address.Listen();
+  const Greeter::Client client = Connect({address.address()});
+  auto first = client.async().SayHello({});
+  RawPeer near = address.Accept(Wire());
+  RawPeer far(*server->address(), Wire());
+  ASSERT_TRUE(Wire::Pass(near, far) && Wire::Pass(far, near));
+  EXPECT_EQ(Text(std::move(first).Get()), "old");
+
+  auto crossing = client.async().SayHello({});
+  ASSERT_TRUE(near.Receive());
+  ASSERT_TRUE(IsOk(server->Stop()));
+  ASSERT_TRUE(Wire::Pass(far, near));
+  EXPECT_TRUE(far.WaitForClose());
+  near.Close();
+
+  RawPeer successor = address.Accept();
+  successor.Queue({.id = successor.Receive().value().id}, Body("new"));
+  ASSERT_TRUE(successor.Flush());
+  EXPECT_EQ(Text(std::move(crossing).Get()), "new");
+}
+
+TEST_P(FleetTest, ClientThatHasNotAskedGetsNoGoodbye) {
+  const auto server = StartServer(Echo());
+  RawPeer peer(*server->address());
+  ASSERT_TRUE(peer.Send(kSayHello, "") && peer.Receive());
+  ASSERT_TRUE(IsOk(server->Stop()));
+  EXPECT_TRUE(peer.WaitForClose());
 }
 
 TEST_P(FleetTest, BackupRequestWinsAndTheLoserIsCancelled) {

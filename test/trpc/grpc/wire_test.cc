@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <functional>
+#include <semaphore>
 #include <string>
 #include <thread>
 #include <vector>
@@ -188,6 +189,69 @@ TEST(GrpcServer, HalfSentMessagesPastTheBudgetAreRefusedAndTheOldestFinish) {
     EXPECT_LE(finished * message.size(), kBudget + 2 * kLargest);
     EXPECT_TRUE(Echoes(peer, 2 * kCalls + 1));
   }
+}
+
+// Seven times one value, which the first request puts in the peer's table. That is a few bytes for each later one.
+constexpr size_t kInflatedSize = 28'000;
+std::string InflatingHeaders(uint32_t id) {
+  const std::string first = id == 1 ? Literal("key", std::string(kInflatedSize / 7, 'x'), /*remember=*/true) : "\xbe";
+  return HeaderFrames(id, RequestBlock(kSayHello) + first + std::string(6, '\xbe'));
+}
+
+TEST(GrpcServer, HeadersThatWaitForTheirMessagesKeepToTheBudget) {
+  constexpr size_t kBudget = 1 << 20;
+  constexpr uint32_t kCalls = 300;
+  Config config = MakeConfig(ModelKind::kMerge);
+  config.server.memory_budget = kBudget;
+  const auto server = StartApp(std::move(config), Echo());
+  Peer peer(*server->address());
+  std::string headers;
+  for (uint32_t id = 1; id < 2 * kCalls; id += 2) headers += InflatingHeaders(id);
+  peer.Send(headers);
+  ASSERT_TRUE(peer.Sync() && peer.Sync());
+  size_t finished = 0;
+  for (uint32_t id = 1; id < 2 * kCalls; id += 2) {
+    if (!peer.streams[id].ended) peer.Send(Data(id, Message(Body("hi")), kEndStream));
+    auto& reply = peer.Await(id).headers;
+    if (reply["grpc-status"] == "0") {
+      ++finished;
+      continue;
+    }
+    ASSERT_THAT(reply["grpc-message"], HasSubstr("short of memory"));
+    EXPECT_EQ(reply["trpc-not-run"], "1");
+  }
+  EXPECT_EQ(peer.streams[1].headers["grpc-status"], "0");
+  EXPECT_LE(finished * kInflatedSize, kBudget);
+}
+
+TEST(GrpcServer, MetadataOfRunningCallsKeepsToTheBudget) {
+  constexpr size_t kBudget = 1 << 20;
+  std::counting_semaphore<> started(0);
+  Latch release(1);
+  Config config = MakeConfig(ModelKind::kMerge);
+  config.server.memory_budget = kBudget;
+  const auto server = StartApp(std::move(config), EchoOrHold([&](auto&) {
+                                 started.release();
+                                 release.wait();
+                               }));
+  Peer peer(*server->address());
+  uint32_t sent = 0;
+  do {
+    const uint32_t id = 2 * sent++ + 1;
+    peer.Send(InflatingHeaders(id) + Data(id, Message(Body("hold")), kEndStream));
+  } while (sent < 100 && started.try_acquire_for(200ms));
+  EXPECT_LE(sent * kInflatedSize, kBudget);
+  release.count_down();
+  for (uint32_t id = 1; id < 2 * sent; id += 2) EXPECT_EQ(peer.Await(id).headers["grpc-status"], "0");
+}
+
+TEST(GrpcServer, JoinedValuesCountTheirKeyEachTime) {
+  const GrpcPair pair(Echo());
+  Peer peer(pair.address());
+  const std::string key = std::string(10'000, 'k') + "-bin";
+  EXPECT_TRUE(Echoes(peer, 1, {{key, "AA,AA,AA"}}));
+  peer.Send(Ask(3, "hi", {{key, "AA,AA,AA,AA"}}));
+  EXPECT_THAT(peer.Await(3).headers["grpc-message"], HasSubstr("metadata is over the limit"));
 }
 
 TEST(GrpcServer, ParallelUploadsOnManyConnectionsAllFinishByRetryingUnderASmallBudget) {

@@ -26,6 +26,11 @@ TEST(TestServerTest, ServesOnAFreePort) {
   EXPECT_THROW(TestServer(nullptr), std::runtime_error);
 }
 
+TEST(TestServerTest, ItsClientKnowsTheProtoAsAnyOtherDoes) {
+  const TestServer server(Echo());
+  EXPECT_THROW(server.Connect<Greeter>({.idempotent_methods = {"SayHlelo"}}), std::runtime_error);
+}
+
 TEST(TestServerTest, KeepsAProductionConfigButNotItsAddresses) {
   const Result<Config> config = ParseConfig(R"(
 server:

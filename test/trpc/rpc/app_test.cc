@@ -179,6 +179,17 @@ TEST_P(AppTest, ClientOnAnotherInstanceResumesItsCallerAtHome) {
   });
 }
 
+TEST(MergeAppTest, ServesThousandsOfServicesInLinearTime) {
+  const auto app = *App::Create(MakeConfig(ModelKind::kMerge));
+  const TimePoint give_up = After(kPatience);
+  for (int index = 0; index < 10'000; ++index) {
+    auto service = std::make_shared<RawService>("s" + std::to_string(index));
+    service->On("/" + service->service_name() + "/Get", [](auto&, auto&, auto&) { return Status(); });
+    ASSERT_TRUE(IsOk(app->Serve(service)));
+    ASSERT_FALSE(HasPassed(give_up)) << index;
+  }
+}
+
 TEST_P(AppTest, StopFinishesCallsInFlightAndRefusesNewOnesAsNotRun) {
   const auto backend = StartServer(Echo());
   Event started;

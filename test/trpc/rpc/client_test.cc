@@ -344,6 +344,21 @@ TEST_P(ClientTest, AttemptThatIsNeverSentLeavesNothingToLaterCalls) {
   for (auto& call : pooled) EXPECT_EQ((call = internal::ClientCall::Take())->race, nullptr);
 }
 
+TEST(MergeClientTest, FutureThatFailsAtOnceNeedsItsMethodsNameNoLonger) {
+  Config config = MakeConfig(ModelKind::kMerge, 1);
+  config.metrics.enable = true;
+  const auto app = *App::Create(std::move(config));
+  const RawServer closed;
+  const Stub stub = *app->OpenStub({.target = closed.address().ToString()});
+  RunOn(*app->runtime(), [&] {
+    std::string method(kSayHello);
+    auto reply = stub.CallAsync<HelloReply>(method, HelloRequest(), {.timeout = 0ms});
+    std::ranges::fill(method, '?');
+    EXPECT_TRUE(Is(std::move(reply).Get().status(), StatusCode::kDeadlineExceeded));
+  });
+  EXPECT_EQ(app->metrics().RecentCalls().at(0).method, kSayHello);
+}
+
 // As when a TLS 1.3 server refuses the client's certificate after the first frames have left.
 TEST(RemedyTest, StreamMovesOnOnlyUntilAConnectionHasTakenIt) {
   const Status refused = Status(StatusCode::kUnavailable, "refused").WithWireCode(wire_code::kNetwork).WithNotRun();

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <boost/intrusive/list_hook.hpp>
 #include <boost/intrusive/set_hook.hpp>
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -26,6 +28,13 @@ struct ClientObserver;
 class Race;
 class Stream;
 
+// The time left as a request says it, where zero means no limit.
+inline std::chrono::milliseconds WireTimeout(TimePoint deadline, TimePoint now) {
+  using std::chrono::milliseconds;
+  if (deadline == kNever) return {};
+  return std::clamp(std::chrono::ceil<milliseconds>(deadline - now), milliseconds(1), milliseconds(UINT32_MAX));
+}
+
 // One outgoing call. The caller fills it and hands it to a connection. From then on only the holder of that
 // connection's claim touches it, which is why a reply, a timeout, a cancellation and a close cannot end it twice.
 struct ClientCall final : Task, PoolItem {
@@ -40,6 +49,12 @@ struct ClientCall final : Task, PoolItem {
   void End(Executor* fallback);
   // Records a failure of this side's own.
   void Fail(Status status);
+  // For a call that its caller does not wait for, whose method may then be gone.
+  void KeepMethod() { frame.method = frame.text = frame.method; }
+  // Has the request say how much of its time is left.
+  void UpdateTimeout(TimePoint now) { frame.timeout = WireTimeout(deadline, now); }
+  // Whether its sender has been told that it is queued, so that nothing short of a lost connection may drop it.
+  bool promised() const { return frame.one_way && waiter == nullptr; }
   // Replaces the request with the reply.
   void TakeReply(Frame& reply) {
     frame.format = reply.format;
@@ -58,7 +73,7 @@ struct ClientCall final : Task, PoolItem {
 
   // The request, and then the reply.
   Frame frame;
-  TimePoint deadline;
+  TimePoint deadline = kNever;
   bool inherited_deadline = false;
   std::stop_token cancellation;
   ReplyExtras* extras = nullptr;

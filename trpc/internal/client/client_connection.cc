@@ -1,6 +1,6 @@
-#include "trpc/internal/client/client_connection.h"
+// The path of calls through a client connection. Its opening, timing and closing are in client_connection_life.cc.
 
-#include <fmt/core.h>
+#include "trpc/internal/client/client_connection.h"
 
 #include <algorithm>
 #include <mutex>
@@ -8,15 +8,13 @@
 
 #include "trpc/codec/wire_code.h"
 #include "trpc/internal/client/cluster.h"
+#include "trpc/internal/client/race.h"
 #include "trpc/runtime/internal/group.h"
-#include "trpc/runtime/net/internal/socket.h"
 
 namespace trpc::internal {
 namespace {
 
 constexpr size_t kMostUnsentAnswers = size_t{8} << 20;
-constexpr Duration kFirstBackoff = std::chrono::milliseconds(10);
-constexpr Duration kLongestBackoff = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -69,7 +67,10 @@ void ClientConnection::OnEvents(uint32_t events) {
     if (cluster_.config().heartbeat_interval.count() > 0) [[unlikely]] {
       SendHeartbeatIfSilent();
     }
-    if (const Status status = WriteRequests(); !status.ok()) Disconnect(status);
+    if (const Status status = WriteRequests(); !status.ok()) [[unlikely]] {
+      ReadRest();
+      Disconnect(status);
+    }
   }
   if (state_ == State::kOpen && codec_->state().retiring) [[unlikely]] {
     Retire();
@@ -86,8 +87,7 @@ void ClientConnection::OnEvents(uint32_t events) {
 
 inline void ClientConnection::Admit(ClientCall& call) {
   leased_ = true;
-  // Its sender has been told that it is queued, so nothing short of a lost connection may drop it.
-  const bool promised = call.frame.one_way && call.waiter == nullptr;
+  const bool promised = call.promised();
   if (call.deadline != kNever && !promised) by_deadline_.insert(by_deadline_.end(), call);
   if (call.cancellation.stop_possible() && !promised) {
     call.on_cancel.emplace(call.cancellation, ClientCall::OnCancel{this, &call});
@@ -145,7 +145,7 @@ inline Status ClientConnection::WriteRequests() {
       ClientCall& call = unsent_.front();
       unsent_.pop_front();
       unsent_bytes_ -= call.unsent_size;
-      if (call.deadline != kNever) call.frame.timeout = WireTimeout(call.deadline - Clock::now());
+      if (call.deadline != kNever) call.UpdateTimeout(Clock::now());
       Encode(call);
     }
     codec_->Flush(output);
@@ -194,6 +194,11 @@ inline Status ClientConnection::ReadReplies() {
   return transport_.output().empty() ? Status() : Answer(received);
 }
 
+void ClientConnection::ReadRest() {
+  transport_.Note(kReadable | kHangup);
+  while (MayRead() && ReadReplies().ok()) continue;
+}
+
 // The output is stuck, so a server that provokes answers and reads none would otherwise fill the memory.
 Status ClientConnection::Answer(size_t received) {
   Buffer& output = transport_.output();
@@ -205,44 +210,9 @@ Status ClientConnection::Answer(size_t received) {
   return {StatusCode::kUnavailable, "the server keeps asking for answers that it does not read"};
 }
 
-Status ClientConnection::CheckHead() {
-  if (!codec_->state().in_head) {
-    head_due_ = kNever;
-    return {};
-  }
-  if (head_due_ == kNever) head_due_ = After(kLongestHead);
-  transport_.AlarmBy(head_due_);
-  if (!HasPassed(head_due_)) return {};
-  return {StatusCode::kUnavailable, "the server did not finish a greeting or a reply's head in time"};
-}
-
-// Only with calls under way, since gRPC's own servers drop a client that pings without any.
-void ClientConnection::SendHeartbeatIfSilent() {
-  if (sent_.empty() && unsent_.empty()) return;
-  const bool due = HasPassed(heartbeat_due_);
-  if (due) codec_->EncodeHeartbeat(transport_.output());
-  if (due || heartbeat_due_ == kNever) heartbeat_due_ = After(cluster_.config().heartbeat_interval);
-  transport_.AlarmBy(heartbeat_due_);
-}
-
-void ClientConnection::Retire() {
-  if (last_id_ == id_at_connect_) {
-    OnConnectFailed({StatusCode::kUnavailable, "the server takes no calls"});
-    return;
-  }
-  if (finished()) {
-    Disconnect({StatusCode::kUnavailable, "retired"});
-    return;
-  }
-  while (!unsent_.empty()) {
-    if (relief_ == nullptr) relief_ = std::make_unique<ClientConnection>(backend_, Role::kShared, this);
-    PassOn(unsent_.front(), *relief_);
-  }
-}
-
 void ClientConnection::PassOn(ClientCall& call, ClientConnection& other) {
   Release(call);
-  if (call.deadline != kNever) call.frame.timeout = WireTimeout(call.deadline - Clock::now());
+  if (call.deadline != kNever) call.UpdateTimeout(Clock::now());
   if (!other.Hand(call, /*write_now=*/false)) Fail(call, Cluster::Stopped().WithNotRun());
 }
 
@@ -251,7 +221,7 @@ inline Status ClientConnection::DecodeReplies() {
   Executor& fallback = transport_.slot().group().handlers();
   for (Frame reply; !input.empty() || codec_->state().has_frames; reply.Clear()) {
     const Result<bool> decoded = codec_->Decode(input, reply);
-    if (!decoded.ok()) return decoded.status();
+    if (!decoded.ok()) return OnDecodeError(decoded.status());
     if (!*decoded) break;
     head_due_ = kNever;
     // A reply to a call that has already ended finds nothing.
@@ -264,11 +234,17 @@ inline Status ClientConnection::DecodeReplies() {
     sent_.erase(found);
     call.frame.id = 0;
     Release(call);
-    if (!reply.status.ok() && backend_.place().Retry(call, backend_, reply.status, /*replied=*/true)) continue;
+    if (!reply.status.ok() && Retry(call, reply.status, /*replied=*/true)) continue;
     call.TakeReply(reply);
     call.End(&fallback);
   }
   return {};
+}
+
+Status ClientConnection::OnDecodeError(Status error) {
+  if (!error.not_run()) return error;
+  for (const auto& [id, call] : std::exchange(sent_, {})) Fail(*call, error, /*replied=*/true);
+  return {StatusCode::kUnavailable, "the server closed the connection"};
 }
 
 void ClientConnection::Release(ClientCall& call) {
@@ -285,12 +261,27 @@ void ClientConnection::Release(ClientCall& call) {
   }
 }
 
-void ClientConnection::Fail(ClientCall& call, Status status) {
+bool ClientConnection::Retry(ClientCall& call, Status& failure, bool replied) {
+  Place& place = backend_.place();
+  if (call.backend == nullptr) place.Adopt(call, backend_);
+  const bool overtaken = call.race != nullptr && call.race->backup_won();
+  ClientConnection* const next =
+      place.Reroute(call, failure, overtaken ? Outcome::kOvertaken : OutcomeOf(failure, replied),
+                    RemedyFor(call, failure, replied, cluster_.config()));
+  call.course.may_have_run |= !failure.not_run();
+  if (call.course.may_have_run) failure = MayHaveRun(std::move(failure));
+  if (next == nullptr) return false;
+  call.UpdateTimeout(call.started);
+  // Only queued, so that no number of retries deepens the stack.
+  return next->Hand(call, /*write_now=*/false);
+}
+
+void ClientConnection::Fail(ClientCall& call, Status status, bool replied) {
   if (call.unsent_hook.is_linked()) status = std::move(status).WithNotRun();
   if (const auto found = sent_.find(call.frame.id); found != sent_.end() && found->second == &call) sent_.erase(found);
   if (call.stream != nullptr && streams_ != nullptr) streams_->Remove(*call.stream, call.frame.id);
   Release(call);
-  if (backend_.place().Retry(call, backend_, status, /*replied=*/false)) return;
+  if (Retry(call, status, replied)) return;
   call.Fail(std::move(status));
   call.End(&transport_.slot().group().handlers());
 }
@@ -324,119 +315,6 @@ void ClientConnection::FailExpired() {
     ClientCall& call = *by_deadline_.begin();
     GiveUp(call, TimedOut(call));
   }
-}
-
-void ClientConnection::Connect() {
-  if (!HasPassed(retry_at_.load(std::memory_order_relaxed))) {
-    OnConnectFailed({});
-    return;
-  }
-  Result<Descriptor> socket = BeginConnect(backend_.address());
-  Status status = socket.ok() ? transport_.Attach(*std::move(socket)) : std::move(socket).status();
-  if (status.ok()) status = transport_.WatchWritable();
-  if (!status.ok()) {
-    OnConnectFailed(std::move(status));
-    return;
-  }
-  state_ = State::kConnecting;
-  active_ = Clock::now();
-}
-
-void ClientConnection::ContinueConnecting() {
-  Result<bool> connected = state_ == State::kConnecting ? IsConnected(transport_.socket()) : true;
-  if (connected.ok() && *connected) {
-    state_ = State::kHandshaking;
-    connected = transport_.Handshake(cluster_.tls(), backend_.authority());
-  }
-  if (!connected.ok()) {
-    OnConnectFailed(std::move(connected).status());
-    return;
-  }
-  if (*connected) {
-    state_ = State::kOpen;
-    id_at_connect_ = last_id_;
-    const std::string& claimed = cluster_.config().ssl.sni_name;
-    codec_ = cluster_.protocol().NewClientCodec({.max_frame_size = cluster_.config().max_packet_size,
-                                                 .stream_window = cluster_.config().stream_max_window_size,
-                                                 .authority = claimed.empty() ? backend_.authority() : claimed,
-                                                 .secure = cluster_.tls() != nullptr});
-    head_due_ = heartbeat_due_ = kNever;
-    unsent_answers_ = 0;
-    was_paused_ = false;
-    backoff_ = {};
-    retry_at_ = TimePoint();
-  } else if (HasPassed(Limit(active_, cluster_.config().connect_timeout))) {
-    OnConnectFailed({StatusCode::kUnavailable, state_ == State::kConnecting
-                                                   ? "no connection within connect_timeout"
-                                                   : "no TLS handshake within connect_timeout"});
-  }
-}
-
-// Without a cause, the last failure still stands.
-void ClientConnection::OnConnectFailed(Status cause) {
-  if (!cause.ok()) {
-    transport_.Detach();
-    codec_.reset();
-    state_ = State::kDisconnected;
-    connect_failure_ = std::move(cause)
-                           .WithWireCode(wire_code::kConnect)
-                           .WithContext(fmt::format("connect to {}", backend_.address().ToString()));
-    backoff_ = std::clamp(2 * backoff_, kFirstBackoff, kLongestBackoff);
-    // The clock's low digits spread out the clients that lost a server together.
-    const TimePoint now = Clock::now();
-    retry_at_ = now + backoff_ - now.time_since_epoch() % (backoff_ / 4);
-  }
-  while (!unsent_.empty()) Fail(unsent_.front(), connect_failure_);
-}
-
-void ClientConnection::Disconnect(const Status& cause) {
-  transport_.Detach();
-  codec_.reset();
-  state_ = State::kDisconnected;
-  const Status failure =
-      Status(cause)
-          .WithWireCode(cause.code() == StatusCode::kUnavailable ? wire_code::kNetwork : wire_code::kClientDecode)
-          .WithContext(fmt::format("connection to {}", backend_.address().ToString()));
-  for (const auto& [id, call] : std::exchange(sent_, {})) Fail(*call, failure);
-  // In TLS 1.3 a server refuses a certificate after the first requests have left.
-  if (cause.not_run()) OnConnectFailed(cause);
-}
-
-void ClientConnection::CloseIfDone(uint32_t events) {
-  const ClientConfig& config = cluster_.config();
-  if (connecting()) transport_.AlarmBy(Limit(active_, config.connect_timeout));
-  if (state_ == State::kOpen && sent_.empty()) {
-    // Also when output is stuck: the calls that wait behind it do better on a new connection.
-    const TimePoint idle_at = Limit(active_, config.idle_time);
-    if ((events & kAlarm) != 0 && HasPassed(idle_at)) {
-      Disconnect({StatusCode::kUnavailable, "idle"});
-      if (!unsent_.empty()) Notify();
-    } else {
-      transport_.AlarmBy(idle_at);
-    }
-  }
-  const ClientPhase phase = backend_.phase();
-  if (phase == ClientPhase::kOpen) return;
-  if (relief_ != nullptr && !relief_closed_) {
-    relief_->Notify();
-    return;
-  }
-  if (phase == ClientPhase::kClosing && !idle()) return;
-  if (phase == ClientPhase::kClosing && (transport_.Linger() || !outbox_.SealIfEmpty())) return;
-  if (phase == ClientPhase::kAborting) {
-    outbox_.Seal([this](ClientCall& call) { Fail(call, Cluster::Stopped().WithNotRun()); });
-    while (!unsent_.empty()) Fail(unsent_.front(), Cluster::Stopped());
-    Disconnect(Cluster::Stopped());
-  }
-  transport_.Close();
-  if (relieved_ == nullptr) {
-    backend_.place().OnConnectionClosed(backend_);
-    return;
-  }
-  // The owner may be destroyed, and this with it, as soon as it sees the flag.
-  IoSlot& owner = relieved_->transport_.slot();
-  relieved_->relief_closed_ = true;
-  owner.Notify(kNotice, Lane::kInput);
 }
 
 }  // namespace trpc::internal

@@ -1,8 +1,8 @@
 #pragma once
 
 // A connection from one poller to one endpoint. It connects when it has a call to send, and after a failed attempt
-// refuses calls for a while, longer each time. All its calls share one alarm. A call that fails here is offered back
-// to the Place, which may send it again, so a request stays whole until it is answered.
+// refuses calls for a while, longer each time. All its calls share one alarm. The Place may find a call that fails
+// here another way, so a request stays whole until it is answered.
 //
 // While its codec is retiring, the calls under way finish here and new ones go to a relief connection that it owns.
 
@@ -68,6 +68,10 @@ class ClientConnection final : IoHandler, StreamOwner {
   bool MayRead();
   Status ReadReplies();
   Status DecodeReplies();
+  // For an error from Decode. Returns why the connection ends.
+  Status OnDecodeError(Status error);
+  // After a write has failed: takes the replies, and the goodbye, that had already arrived.
+  void ReadRest();
   Status EncodeStream(ClientCall& call);
   // Takes a frame for a stream.
   void Deliver(Frame& frame);
@@ -85,7 +89,10 @@ class ClientConnection final : IoHandler, StreamOwner {
   Status WriteRequests();
   // Takes the call out of every list.
   void Release(ClientCall& call);
-  void Fail(ClientCall& call, Status status);
+  // For a released call whose attempt has failed here. Whether it has been sent again; if not, `failure` is left as its
+  // caller should see it. `replied` says that the failure is the server's word.
+  bool Retry(ClientCall& call, Status& failure, bool replied);
+  void Fail(ClientCall& call, Status status, bool replied = false);
   // The same, and tells the server if it has the call.
   void GiveUp(ClientCall& call, Status status);
   void FailCancelled();

@@ -12,8 +12,7 @@ namespace trpc::internal {
 Status ClientConnection::EncodeStream(ClientCall& call) {
   Stream& stream = *call.stream;
   if (Status status = stream.status(); !status.ok()) return status;
-  const TimePoint deadline = stream.options().deadline;
-  call.frame.timeout = deadline == kNever ? std::chrono::milliseconds(0) : WireTimeout(deadline - Clock::now());
+  call.frame.timeout = WireTimeout(stream.options().deadline, Clock::now());
   if (Status status = codec_->Encode(call.frame, transport_.BeginOutput()); !status.ok()) return status;
   if (call.deadline_hook.is_linked()) by_deadline_.erase(by_deadline_.iterator_to(call));
   if (streams_ == nullptr) streams_ = std::make_unique<StreamTable>(transport_, static_cast<StreamOwner&>(*this));

@@ -52,7 +52,8 @@ Result<std::shared_ptr<Cluster>> Clients::Open(App& app, ClientConfig config, st
   const ServerConfig& self = app.config().server;
   auto cluster = std::make_shared<Cluster>(std::move(config), fmt::format("trpc.{}.{}", self.app, self.server),
                                            std::move(protocol), *std::move(context), runtimes);
-  cluster->set_observer(ClientObserver::For(ObserverOf(app.metrics()), cluster->config()));
+  if (const auto observer = ClientObserver::For(ObserverOf(app.metrics()), cluster->config()))
+    cluster->Observe(*observer);
 
   // Before the handle, which closes the cluster and so tells the subscription to end.
   Entry entry{.cluster = cluster, .subscription = nullptr};

@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <functional>
 #include <random>
+#include <shared_mutex>
 #include <thread>
 #include <utility>
 
 #include "trpc/codec/wire_code.h"
 #include "trpc/internal/client/client_connection.h"
 #include "trpc/internal/client/race.h"
+#include "trpc/internal/observe/client_observer.h"
 #include "trpc/runtime/internal/worker.h"
 
 namespace trpc::internal {
@@ -62,6 +64,10 @@ Cluster::Cluster(ClientConfig config, std::string caller, std::shared_ptr<const 
   }
 }
 
+void Cluster::Observe(const ClientObserver& observer) {
+  for (Place& place : places_) place.set_observer(std::make_shared<const ClientObserver>(observer));
+}
+
 ClientCall::Pointer Cluster::NewCall(std::string_view method, const CallOptions& options) const {
   ClientCall::Pointer call = ClientCall::Take();
   Frame& frame = call->frame;
@@ -86,24 +92,24 @@ ClientCall::Pointer Cluster::NewCall(std::string_view method, const CallOptions&
     call->Fail(TimedOut(*call).WithNotRun());
   } else if (options.cancellation.stop_requested()) {
     call->Fail(Cancelled().WithNotRun());
-  } else if (call->deadline != kNever) {
-    frame.timeout = WireTimeout(call->deadline - now);
+  } else {
+    call->UpdateTimeout(now);
   }
   return call;
 }
 
 bool Cluster::Start(ClientCall& call, std::string_view routing_key) {
-  if (observer_ != nullptr) call.BeginObserving(observer_);
   Worker* worker = Worker::Current();
-  std::shared_lock outsider(outsiders_, std::defer_lock);
+  std::shared_lock<std::shared_mutex> outsider;
   Place* place = nullptr;
   if (const auto own = place_of_.find(worker); own != place_of_.end()) {
     place = own->second;
   } else {
-    outsider.lock();
     // Always the same for a thread, so that its calls keep their order.
     place = &places_[std::hash<std::thread::id>()(std::this_thread::get_id()) % default_places_];
+    outsider = place->LetOutsiderIn();
   }
+  if (place->observer() != nullptr) call.BeginObserving(place->observer());
   if (call.backup_delay > Duration() && MayRace(call, config_)) [[unlikely]] {
     Race::Start(call, *place, KeyOf(routing_key));
     return true;
@@ -122,12 +128,13 @@ bool Cluster::Start(ClientCall& call, std::string_view routing_key) {
       if (worker != nullptr) worker->LeaveUserCode();
     } else {
       call.waiter = nullptr;
-      call.frame.method = call.frame.text = call.frame.method;
+      call.KeepMethod();
     }
     if (connection->Hand(call, /*write_now=*/waits && worker == nullptr && !has_streams_.load())) return !taken_over;
     call.waiter = waiter;
     call.Fail(Stopped().WithNotRun());
   }
+  if (call.waiter == nullptr) call.KeepMethod();
   call.End(nullptr);
   return true;
 }
@@ -156,9 +163,6 @@ ClientState Cluster::State() {
 
 void Cluster::Enter(ClientPhase phase) {
   closing_.request_stop();
-  const std::lock_guard lock(outsiders_);
-  if (phase <= phase_) return;
-  phase_ = phase;
   for (Place& place : places_) place.Enter(phase);
 }
 

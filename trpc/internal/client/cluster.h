@@ -7,7 +7,6 @@
 #include <deque>
 #include <memory>
 #include <mutex>
-#include <shared_mutex>
 #include <span>
 #include <stop_token>
 #include <string>
@@ -35,7 +34,7 @@ class Cluster : public std::enable_shared_from_this<Cluster> {
           std::shared_ptr<const TlsContext> tls, std::span<Runtime* const> runtimes);
 
   // Before the first call.
-  void set_observer(std::shared_ptr<const ClientObserver> observer) { observer_ = std::move(observer); }
+  void Observe(const ClientObserver& observer);
 
   // A call with its head, deadline and extras set, and no body.
   ClientCall::Pointer NewCall(std::string_view method, const CallOptions& options) const;
@@ -73,7 +72,6 @@ class Cluster : public std::enable_shared_from_this<Cluster> {
   const ClientConfig config_;
   const std::string caller_;
   const std::shared_ptr<const Protocol> protocol_;
-  std::shared_ptr<const ClientObserver> observer_;
   const std::shared_ptr<const TlsContext> tls_;
   const bool pooled_;
   std::atomic<bool> has_streams_ = false;
@@ -81,9 +79,6 @@ class Cluster : public std::enable_shared_from_this<Cluster> {
   const size_t default_places_;
   absl::flat_hash_map<const Worker*, Place*> place_of_;
 
-  // Held by other threads while they start a call. The runtimes wait for their own workers, but not for those.
-  alignas(64) std::shared_mutex outsiders_;
-  ClientPhase phase_ = ClientPhase::kOpen;  // Under it.
   std::stop_source closing_;
 
   std::mutex roster_mutex_;
@@ -93,11 +88,5 @@ class Cluster : public std::enable_shared_from_this<Cluster> {
   std::condition_variable closed_;
   size_t closed_places_ = 0;
 };
-
-// Time left as a request says it, where zero would mean no limit.
-inline std::chrono::milliseconds WireTimeout(Duration left) {
-  using std::chrono::milliseconds;
-  return std::clamp(std::chrono::ceil<milliseconds>(left), milliseconds(1), milliseconds(UINT32_MAX));
-}
 
 }  // namespace trpc::internal

@@ -64,7 +64,7 @@ void Health::StartProbe(TimePoint now) {
 void Health::Measure(Duration elapsed, bool may_lower) {
   const bool replaces = std::exchange(stale_, false) || latency_ == 0;
   auto sample = static_cast<double>(std::max(elapsed / 1ns, int64_t{1}));
-  if (!may_lower && (sample < latency_ || elapsed == Duration())) return;
+  if (elapsed == Duration() || (!may_lower && sample < latency_)) return;
   if (latency_ != 0) sample = std::min(sample, latency_ * kLargestStep);
   latency_ += (sample - latency_) * (replaces ? 1 : kNewest);
 }

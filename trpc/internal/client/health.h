@@ -28,7 +28,8 @@ enum class Outcome : uint8_t {
 // One poller's record of one endpoint. It reads no clock and takes no lock.
 class Health {
  public:
-  // An attempt that began at `started` has ended. A fault ejects only with `may_eject`.
+  // An attempt that began at `started` has ended. One that took no time says nothing of the latency. A fault ejects
+  // only with `may_eject`.
   void Record(Outcome outcome, TimePoint started, TimePoint now, bool may_eject);
   // Lets an endpoint that was ejected for its faults back in.
   void Reinstate();

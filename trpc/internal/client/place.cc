@@ -9,7 +9,6 @@
 #include "trpc/codec/wire_code.h"
 #include "trpc/internal/client/client_connection.h"
 #include "trpc/internal/client/cluster.h"
-#include "trpc/internal/client/race.h"
 
 namespace trpc::internal {
 namespace {
@@ -96,42 +95,29 @@ ClientConnection* Place::RouteBackup(ClientCall& call) {
   return backend != nullptr && budget_.Spend() ? &Assign(call, *backend, now) : nullptr;
 }
 
-bool Place::Retry(ClientCall& call, Backend& backend, Status& failure, bool replied) {
+void Place::Adopt(ClientCall& call, Backend& backend) {
+  call.course = {};
+  const std::lock_guard lock(lock_);
+  Assign(call, backend, call.started);
+}
+
+ClientConnection* Place::Reroute(ClientCall& call, const Status& failure, Outcome outcome, Remedy remedy) {
   const TimePoint now = Clock::now();
-  // The sender of such a one-way call has been told that it is queued.
-  const bool promised = call.frame.one_way && call.waiter == nullptr;
-  const bool wanted = promised || (now < call.deadline && !call.cancellation.stop_requested());
-  const Remedy remedy = wanted ? RemedyFor(call, failure, replied, cluster_.config()) : Remedy::kNone;
-  ClientConnection* next = nullptr;
-  {
-    const Change change(*this);
-    if (call.backend == nullptr) {
-      call.course = {};
-      const TimePoint started = call.started;
-      Assign(call, backend, started);
-    }
-    const bool overtaken = call.race != nullptr && call.race->backup_won();
-    Record(call, overtaken ? Outcome::kOvertaken : OutcomeOf(failure, replied), failure, now);
-    Backend* other = remedy != Remedy::kNone && !closed_ ? PickAgain(call, remedy, now) : nullptr;
-    call.backend = nullptr;
-    if (other != nullptr) next = &Assign(call, *other, now);
-    Uncount(backend);
-  }
-  call.course.may_have_run |= !failure.not_run();
-  if (call.course.may_have_run) failure = MayHaveRun(std::move(failure));
-  if (next == nullptr) return false;
-  if (call.deadline != kNever) call.frame.timeout = WireTimeout(call.deadline - now);
-  // Only queued, so that no number of retries deepens the stack.
-  return next->Hand(call, /*write_now=*/false);
+  const Change change(*this);
+  Record(call, outcome, failure, now);
+  Backend* const other = remedy != Remedy::kNone && !closed_ ? PickAgain(call, remedy, now) : nullptr;
+  Backend& failed = *std::exchange(call.backend, nullptr);
+  ClientConnection* const next = other != nullptr ? &Assign(call, *other, now) : nullptr;
+  Uncount(failed);
+  return next;
 }
 
 void Place::Finish(ClientCall& call) {
   const TimePoint now = Clock::now();
   const Status& status = call.frame.status;
-  const bool answered = call.frame.kind == Frame::Kind::kUnary && !call.frame.one_way;
-  const Outcome success = answered ? Outcome::kSuccess : Outcome::kSent;
+  const Outcome success = call.frame.one_way ? Outcome::kSent : Outcome::kSuccess;
   const Change change(*this);
-  // Only a stream's server can fail it without Retry being asked.
+  // Only a stream's server can fail it without Reroute being asked.
   Record(call, status.ok() ? success : OutcomeOf(status, /*replied=*/true), status, now);
   if (fixed_ && backends_.size() == 1) OfferOnlyWay();
   Uncount(*std::exchange(call.backend, nullptr));
@@ -183,8 +169,9 @@ void Place::Update(Roster roster, bool fixed) {
 }
 
 void Place::Enter(ClientPhase phase) {
+  const std::lock_guard no_outsiders(outsiders_);
   const Change change(*this);
-  phase_ = phase;
+  phase_ = std::max(phase_, phase);
   only_way_ = nullptr;
 }
 

@@ -9,7 +9,9 @@
 
 #include <atomic>
 #include <memory>
+#include <shared_mutex>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "trpc/client_state.h"
@@ -31,6 +33,11 @@ class alignas(64) Place {
 
   Cluster& cluster() const { return cluster_; }
   Group& group() const { return group_; }
+  // Null unless calls are measured. Each place has a copy, so that pollers share no count of references.
+  const std::shared_ptr<const ClientObserver>& observer() const { return observer_; }
+  void set_observer(std::shared_ptr<const ClientObserver> observer) { observer_ = std::move(observer); }
+  // Held by another thread than its workers while that starts a call. A runtime waits only for its own.
+  std::shared_lock<std::shared_mutex> LetOutsiderIn() { return std::shared_lock(outsiders_); }
 
   // While there is one fixed endpoint and nothing has gone wrong, there is nothing to choose or count: calls go
   // straight to this connection, which lives as long as the cluster.
@@ -40,9 +47,11 @@ class alignas(64) Place {
   ClientConnection* Route(ClientCall& call, uint64_t key);
   // The same for a backup request, whose course is the first attempt's. Null if the budget is spent.
   ClientConnection* RouteBackup(ClientCall& call);
-  // For the connection on which an attempt has failed, and which has let go of the call with its request whole. Returns
-  // whether the call has been sent again. If not, `failure` is left as its caller should see it.
-  bool Retry(ClientCall& call, Backend& backend, Status& failure, bool replied);
+  // Counts a call that took the only way, once it has failed there.
+  void Adopt(ClientCall& call, Backend& backend);
+  // Ends a counted attempt that has failed. If `remedy` and the budget allow another, it counts that and says where to
+  // hand it.
+  ClientConnection* Reroute(ClientCall& call, const Status& failure, Outcome outcome, Remedy remedy);
   // For a call that ends while it is counted.
   void Finish(ClientCall& call);
   // For a counted stream that has been accepted or has had a message, and may be a probe that lasts for days. Returns
@@ -80,8 +89,11 @@ class alignas(64) Place {
   std::atomic<ClientConnection*> only_way_ = nullptr;
   Cluster& cluster_;
   Group& group_;
+  std::shared_ptr<const ClientObserver> observer_;
 
-  SpinLock lock_;
+  // Each on a cache line of its own, apart from what every call reads.
+  alignas(64) std::shared_mutex outsiders_;
+  alignas(64) SpinLock lock_;
   ClientPhase phase_ = ClientPhase::kOpen;
   bool closed_ = false;    // Its backends have been told to close.
   bool reported_ = false;  // They have, and the cluster has been told.

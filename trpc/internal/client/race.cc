@@ -23,7 +23,7 @@ void Send(Race& race, ClientCall::Pointer attempt, ClientConnection& connection,
 }  // namespace
 
 void Race::Start(ClientCall& call, Place& place, uint64_t key) {
-  if (call.waiter == nullptr) call.frame.method = call.frame.text = call.frame.method;
+  if (call.waiter == nullptr) call.KeepMethod();
   std::unique_ptr<Race> owner(new Race(call, place));
   ClientCall::Pointer first = owner->NewAttempt();
   ClientConnection* connection = place.Route(*first, key);
@@ -45,7 +45,7 @@ void Race::Start(ClientCall& call, Place& place, uint64_t key) {
 ClientCall::Pointer Race::NewAttempt() {
   ClientCall::Pointer attempt = ClientCall::Take();
   attempt->frame = call_.frame;
-  attempt->frame.method = attempt->frame.text = call_.frame.method;
+  attempt->KeepMethod();
   attempt->deadline = call_.deadline;
   attempt->inherited_deadline = call_.inherited_deadline;
   attempt->cancellation = stop_.get_token();
@@ -75,7 +75,7 @@ void Race::Run() noexcept {
     return;
   }
   // It takes over the alarm's reference.
-  if (backup->deadline != kNever) backup->frame.timeout = WireTimeout(backup->deadline - backup->started);
+  backup->UpdateTimeout(backup->started);
   Send(*this, std::move(backup), *connection, &place_.group().handlers());
 }
 

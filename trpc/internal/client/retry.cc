@@ -50,6 +50,7 @@ Outcome OutcomeOf(const Status& failure, bool replied) {
 }
 
 Remedy RemedyFor(const ClientCall& call, const Status& failure, bool replied, const ClientConfig& config) {
+  if (!call.promised() && (HasPassed(call.deadline) || call.cancellation.stop_requested())) return Remedy::kNone;
   const bool is_stream = call.frame.kind != Frame::Kind::kUnary;
   // A stream's messages are not kept once a connection has given it an id, even if the server has seen none of them.
   if (NeverLeft(failure, replied) && (!is_stream || call.frame.id == 0)) return Remedy::kOtherEndpoint;

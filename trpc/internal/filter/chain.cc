@@ -1,7 +1,8 @@
 #include "trpc/internal/filter/chain.h"
 
-#include <exception>
 #include <string_view>
+
+#include "trpc/internal/exception_text.h"
 
 namespace trpc::internal {
 namespace {
@@ -50,13 +51,7 @@ Status FilterPass<Call>::Leave(Status outcome) {
 
 template <typename Call>
 Status FilterPass<Call>::Threw(const std::string& name) const {
-  try {
-    throw;
-  } catch (const std::exception& exception) {
-    chain_.logger.Error("the filter {} threw on {}: {}", name, MethodOf(call_), exception.what());
-  } catch (...) {
-    chain_.logger.Error("the filter {} threw something that is not a std::exception on {}", name, MethodOf(call_));
-  }
+  chain_.logger.Error("the filter {} threw on {}: {}", name, MethodOf(call_), CaughtExceptionText());
   return {StatusCode::kInternal, "a filter threw an exception"};
 }
 

@@ -109,6 +109,8 @@ class FilteredClient::AsyncTrip final : public AsyncReply, Task {
  private:
   void Run() noexcept override {
     const std::unique_ptr<Message> request = std::move(request_);
+    // No caller's stub keeps the client alive from here on.
+    const std::shared_ptr<const FilteredClient> owner = owner_;
     Send(std::unique_ptr<AsyncTrip>(this), *request);
   }
 
@@ -118,12 +120,12 @@ class FilteredClient::AsyncTrip final : public AsyncReply, Task {
       return;
     }
     // The call may end, and `self` with it, while Start still reads its arguments.
-    const std::shared_ptr<const FilteredClient> owner = self->owner_;
+    const Stub& plain = self->owner_->plain_;
     const std::string method = self->method_;
     const std::string routing_key = self->routing_key_;
     CallOptions options = self->trip_.options();
     options.routing_key = routing_key;
-    owner->plain_.Start(method, request, options, std::move(self));
+    plain.Start(method, request, options, std::move(self));
   }
 
   const std::shared_ptr<const FilteredClient> owner_;
@@ -171,21 +173,12 @@ Status FilteredClient::Call(std::string_view method, const Message& request, Mes
   });
 }
 
-Result<Buffer> FilteredClient::CallRaw(std::string_view method, Buffer request, const CallOptions& options) {
-  Buffer body;
-  Trip trip(*this, method, CallShape::kUnary, /*one_way=*/false, options);
-  Status status = trip.Surround([&](const CallOptions& filtered) {
-    Result<Buffer> reply = plain_.CallRaw(method, std::move(request), filtered);
-    if (reply.ok()) body = std::move(*reply);
-    return reply.status();
-  });
-  if (!status.ok()) return status;
-  return body;
-}
-
-Status FilteredClient::SendRaw(std::string_view method, Buffer request, const CallOptions& options) {
-  return Trip(*this, method, CallShape::kUnary, /*one_way=*/true, options).Surround([&](const CallOptions& filtered) {
-    return plain_.SendRaw(method, std::move(request), filtered);
+Status FilteredClient::CallRaw(std::string_view method, Buffer request, Buffer* reply, const CallOptions& options) {
+  return Trip(*this, method, CallShape::kUnary, reply == nullptr, options).Surround([&](const CallOptions& filtered) {
+    if (reply == nullptr) return plain_.SendRaw(method, std::move(request), filtered);
+    Result<Buffer> body = plain_.CallRaw(method, std::move(request), filtered);
+    if (body.ok()) *reply = std::move(*body);
+    return body.status();
   });
 }
 

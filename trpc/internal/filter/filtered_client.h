@@ -24,8 +24,7 @@ class FilteredClient final : public Interceptor, public std::enable_shared_from_
 
   Status Call(std::string_view method, const google::protobuf::Message& request, google::protobuf::Message* reply,
               const CallOptions& options) override;
-  Result<Buffer> CallRaw(std::string_view method, Buffer request, const CallOptions& options) override;
-  Status SendRaw(std::string_view method, Buffer request, const CallOptions& options) override;
+  Status CallRaw(std::string_view method, Buffer request, Buffer* reply, const CallOptions& options) override;
   void Start(std::string_view method, const google::protobuf::Message& request, const CallOptions& options,
              std::unique_ptr<AsyncReply> reply) override;
   ClientEnd OpenEnd(std::string_view method, CallShape shape, const CallOptions& options,

@@ -12,11 +12,10 @@ class Interceptor {
  public:
   virtual ~Interceptor() = default;
 
-  // A null `reply` makes the call one-way.
+  // In both, a null `reply` makes the call one-way.
   virtual Status Call(std::string_view method, const google::protobuf::Message& request,
                       google::protobuf::Message* reply, const CallOptions& options) = 0;
-  virtual Result<Buffer> CallRaw(std::string_view method, Buffer request, const CallOptions& options) = 0;
-  virtual Status SendRaw(std::string_view method, Buffer request, const CallOptions& options) = 0;
+  virtual Status CallRaw(std::string_view method, Buffer request, Buffer* reply, const CallOptions& options) = 0;
   virtual void Start(std::string_view method, const google::protobuf::Message& request, const CallOptions& options,
                      std::unique_ptr<AsyncReply> reply) = 0;
   virtual ClientEnd OpenEnd(std::string_view method, CallShape shape, const CallOptions& options,

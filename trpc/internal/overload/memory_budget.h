@@ -49,11 +49,12 @@ class MemoryBudget {
   const size_t limit_;
   std::atomic<bool> tight_ = false;
   alignas(64) std::atomic<size_t> used_ = 0;
-  std::atomic<size_t> inflated_ = 0;
   // The connections that have input to read and may not, and the input that they already hold.
   std::atomic<uint32_t> paused_ = 0;
   std::atomic<size_t> paused_input_ = 0;
   std::atomic<uint32_t> overdrafts_ = 0;
+  // Every compressed call reads it, and only the large ones write it.
+  alignas(64) std::atomic<size_t> inflated_ = 0;
 };
 
 // One connection's part of the budget. Only for the holder of its claim.

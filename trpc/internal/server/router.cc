@@ -1,39 +1,45 @@
 #include "trpc/internal/server/router.h"
 
+#include <absl/container/flat_hash_set.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <utility>
 
 #include "trpc/codec/wire_code.h"
-#include "trpc/http_service.h"
 #include "trpc/internal/observe/observer.h"
 #include "trpc/internal/overload/shedder.h"
-#include "trpc/raw_service.h"
 
 namespace trpc::internal {
 
 Status Router::Add(Served served) {
-  auto owned = std::make_unique<const Served>(std::move(served));
-  auto routes = routes_;
-  HttpRouteTable http_routes = http_routes_;
-  const bool has_routes = dynamic_cast<const HttpService*>(owned->service.get()) != nullptr;
-  for (const Method& method : owned->service->service_methods()) {
-    if (!has_routes) {
-      http_routes.AddMethod(method.path, method.shape);
-    } else if (Status status = http_routes.AddRoute(method.path, method.shape); !status.ok()) {
-      return status;
-    }
-    const Dispatch dispatch = method.shape == CallShape::kUnary ? owned->dispatch : owned->stream_dispatch;
-    const Route route{method, owned.get(), dispatch, owned->sheds ? std::make_shared<Shedder>() : nullptr};
-    if (!routes.try_emplace(method.path, route).second) {
-      return {StatusCode::kAlreadyExists, fmt::format("the method \"{}\" has two handlers", method.path)};
-    }
+  const std::span<const Method> methods = served.service->service_methods();
+  absl::flat_hash_set<std::string> paths;
+  for (const Method& method : methods) {
+    if (!routes_.contains(method.path) && paths.insert(method.path).second) continue;
+    return {StatusCode::kAlreadyExists, fmt::format("the method \"{}\" has two handlers", method.path)};
   }
-  routes_ = std::move(routes);
-  http_routes_ = std::move(http_routes);
-  for (const auto& [path, route] : routes_) has_streams_ |= route.method.shape != CallShape::kUnary;
-  services_.push_back(std::move(owned));
+  if (Status status = AddToHttpRoutes(*served.service); !status.ok()) return status;
+  const Served& owned = *services_.emplace_back(std::make_unique<const Served>(std::move(served)));
+  for (const Method& method : methods) {
+    const bool streams = method.shape != CallShape::kUnary;
+    has_streams_ |= streams;
+    routes_.try_emplace(method.path, Route{method, &owned, streams ? owned.stream_dispatch : owned.dispatch,
+                                           owned.sheds ? std::make_shared<Shedder>() : nullptr});
+  }
+  return {};
+}
+
+Status Router::AddToHttpRoutes(const Service& service) {
+  if (service.service_kind() != ServiceKind::kHttpRoutes) {
+    for (const Method& method : service.service_methods()) http_routes_.AddMethod(method.path, method.shape);
+    return {};
+  }
+  HttpRouteTable table = http_routes_;
+  for (const Method& route : service.service_methods()) {
+    if (Status status = table.AddRoute(route.path, route.shape); !status.ok()) return status;
+  }
+  http_routes_ = std::move(table);
   return {};
 }
 
@@ -44,26 +50,27 @@ void Router::Observe(Observer& observer, const ServiceConfig& entry) {
     // Entries that share an address share a router.
     const std::string& name = route.served->options.name;
     ServiceObserver& service = name.empty() ? *observer_ : *observer.Service(CallSide::kServer, name, entry.protocol);
-    route.observer = path.empty() || path == RawService::kAnyStream ? &service.other() : &service.Declare(path);
+    route.observer = path == Method::kAnyCall || path == Method::kAnyStream ? &service.other() : &service.Declare(path);
   }
 }
 
 const Route* Router::Find(std::string_view method) const {
   auto found = routes_.find(absl::string_view(method.data(), method.size()));
-  if (found == routes_.end() && has_streams_) found = routes_.find(RawService::kAnyStream);
-  if (found == routes_.end()) found = routes_.find("");
+  if (found == routes_.end() && has_streams_) found = routes_.find(Method::kAnyStream);
+  if (found == routes_.end()) found = routes_.find(Method::kAnyCall);
   return found != routes_.end() ? &found->second : nullptr;
 }
 
-CallShape Router::ShapeOf(std::string_view method) const {
-  const Route* route = has_streams_ ? Find(method) : nullptr;
-  return route != nullptr ? route->method.shape : CallShape::kUnary;
+std::optional<CallShape> Router::ShapeOf(std::string_view method) const {
+  const Route* route = Find(method);
+  return route != nullptr ? std::optional(route->method.shape) : std::nullopt;
 }
 
 Status Router::Unknown(std::string_view method) const {
-  const bool has_service = std::ranges::any_of(services_, [method](const auto& served) {
-    return method.starts_with(fmt::format("/{}/", served->service->service_name()));
-  });
+  const size_t slash = method.starts_with('/') ? method.find('/', 1) : std::string_view::npos;
+  const bool has_service = slash != std::string_view::npos && std::ranges::any_of(services_, [&](const auto& served) {
+                             return served->service->service_name() == method.substr(1, slash - 1);
+                           });
   constexpr size_t kLongestQuote = 200;
   const std::string_view missing = has_service ? "method" : "service";
   return Status(StatusCode::kUnimplemented, fmt::format("{}: no such {}", method.substr(0, kLongestQuote), missing))

@@ -3,6 +3,7 @@
 #include <absl/container/node_hash_map.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -53,8 +54,7 @@ class Router final : public MethodShapes {
 
   // Null if there is none.
   const Route* Find(std::string_view method) const;
-  CallShape ShapeOf(std::string_view method) const override;
-  bool Serves(std::string_view method) const override { return Find(method) != nullptr; }
+  std::optional<CallShape> ShapeOf(std::string_view method) const override;
   // Why Find found none.
   Status Unknown(std::string_view method) const;
 
@@ -64,6 +64,9 @@ class Router final : public MethodShapes {
   const std::vector<std::unique_ptr<const Served>>& services() const { return services_; }
 
  private:
+  // Changes nothing if it fails.
+  Status AddToHttpRoutes(const Service& service);
+
   std::vector<std::unique_ptr<const Served>> services_;
   absl::node_hash_map<std::string, Route> routes_;
   HttpRouteTable http_routes_;

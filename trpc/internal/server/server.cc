@@ -4,10 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <exception>
 #include <utility>
 
-#include "trpc/http_service.h"
+#include "trpc/internal/exception_text.h"
 #include "trpc/internal/observe/service_observer.h"
 #include "trpc/internal/server/server_connection.h"
 #include "trpc/runtime/net/internal/socket.h"
@@ -27,12 +26,12 @@ Server::Server(ServiceConfig config, std::shared_ptr<const Protocol> protocol, R
 
 Status Server::Add(std::shared_ptr<Service> service, ServeOptions options,
                    std::shared_ptr<const FilterChain<IncomingCall>> filters) {
-  if (service->service_exchanges_messages() && !protocol_->exchanges_messages()) {
+  if (service->service_kind() == ServiceKind::kMessages && !protocol_->exchanges_messages()) {
     return {StatusCode::kInvalidArgument,
             fmt::format(R"(the service "{}" exchanges messages, which "protocol: {}" cannot; write "protocol: tlv")",
                         service->service_name(), config_.protocol)};
   }
-  if (dynamic_cast<const HttpService*>(service.get()) != nullptr && !protocol_->serves_http_routes()) {
+  if (service->service_kind() == ServiceKind::kHttpRoutes && !protocol_->serves_http_routes()) {
     return {
         StatusCode::kInvalidArgument,
         fmt::format(R"(the service "{}" has HTTP routes, which "protocol: {}" cannot serve; write "protocol: auto")",
@@ -163,11 +162,8 @@ void Server::RunHooks(std::function<void(const Connection&)> ServeOptions::* hoo
   for (const auto& served : router_.services()) {
     try {
       if (served->options.*hook) (served->options.*hook)(connection);
-    } catch (const std::exception& exception) {
-      logger().Error("a connection hook threw, so the connection closes: {}", exception.what());
-      connection.Close();
     } catch (...) {
-      logger().Error("a connection hook threw something that is not a std::exception, so the connection closes");
+      logger().Error("a connection hook threw, so the connection closes: {}", CaughtExceptionText());
       connection.Close();
     }
   }

@@ -1,12 +1,12 @@
 #include "trpc/internal/server/server_call.h"
 
 #include <algorithm>
-#include <exception>
 #include <utility>
 #include <variant>
 
 #include "trpc/codec/body.h"
 #include "trpc/codec/wire_code.h"
+#include "trpc/internal/exception_text.h"
 #include "trpc/internal/limit.h"
 #include "trpc/internal/server/messages.h"
 #include "trpc/internal/server/server.h"
@@ -26,7 +26,8 @@ void ServerCall::Admit(ServerConnection& connection, const Route& route, TimePoi
   connection_ = &connection;
   route_ = &route;
   arrival_ = arrival;
-  size_ = sizeof *this + request_.body.size() + request_.attachment.size() + request_.text.size();
+  size_ = sizeof *this + request_.body.size() + request_.attachment.size() + request_.text.size() +
+          request_.metadata.byte_size();
   // Nobody could be told that a one-way call was dropped, so it never is.
   if (request_.one_way) {
     deadline_ = start_by_ = kNever;
@@ -35,7 +36,6 @@ void ServerCall::Admit(ServerConnection& connection, const Route& route, TimePoi
   const ServiceConfig& config = connection.server().config();
   const TimePoint callers = config.disable_request_timeout ? kNever : Limit(arrival, request_.timeout);
   deadline_ = std::min(callers, Limit(arrival, config.timeout));
-  callers_deadline_ = deadline_ == callers;
   start_by_ = std::min(deadline_, Limit(arrival, config.queue_timeout));
 }
 
@@ -207,7 +207,9 @@ void ServerCall::End(Status status) {
 }
 
 Status ServerCall::Expired() const {
-  if (callers_deadline_) {
+  // Otherwise the service's timeout came sooner. It does not apply to a stream.
+  const bool heeds_caller = !connection_->server().config().disable_request_timeout;
+  if (request_.kind == Frame::Kind::kOpen || (heeds_caller && deadline_ == Limit(arrival_, request_.timeout))) {
     return Status(StatusCode::kDeadlineExceeded, "the caller's deadline passed")
         .WithWireCode(wire_code::kCallerDeadline);
   }
@@ -215,14 +217,7 @@ Status ServerCall::Expired() const {
 }
 
 Status ServerCall::Threw() const {
-  const Logger& logger = connection_->server().logger();
-  try {
-    throw;
-  } catch (const std::exception& exception) {
-    logger.Error("the handler of {} threw: {}", method(), exception.what());
-  } catch (...) {
-    logger.Error("the handler of {} threw something that is not a std::exception", method());
-  }
+  connection_->server().logger().Error("the handler of {} threw: {}", method(), CaughtExceptionText());
   // The exception's text stays in the log: it was not written for the caller.
   return Status(StatusCode::kInternal, "the handler threw an exception").WithWireCode(wire_code::kServerException);
 }

@@ -124,7 +124,6 @@ class ServerCall final : public ServerContext, public Task, public KeyedQueue::J
   size_t message_bytes_ = 0;
   size_t inflated_ = 0;
   Stage stage_ = Stage::kTask;
-  bool callers_deadline_ = false;
   bool cancellable_ = false;
   mutable Cancellation cancellation_;
   std::shared_ptr<Stream> stream_;

@@ -18,7 +18,6 @@ void ServerCall::TimeStream() {
   const ServiceConfig& config = connection_->server().config();
   // The service's `timeout` is meant for unary calls.
   deadline_ = config.disable_request_timeout ? kNever : Limit(arrival_, request_.timeout);
-  callers_deadline_ = true;
   start_by_ = std::min(deadline_, Limit(arrival_, config.queue_timeout));
 }
 

@@ -153,6 +153,8 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   bool OwesSettlement();
   // Tells the budget what the connection holds, and takes its limits from the answer.
   Status SettleMemory();
+  // Has the codec drop what the account lets it keep no longer.
+  void ShedInput();
   // Reads input that cannot be decoded yet, only to know when it came.
   Status ReadAhead();
   // Other calls may be queued behind a held one.
@@ -170,6 +172,8 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   Status CheckTimes();
   Status TimedOut(std::string cause);
   bool IsDone();
+  // While draining with nothing left to do: says goodbye, if it is time to.
+  bool TakeLeave();
   // Ends the output, and gives the peer a few seconds in which to stop sending.
   bool HasDroppedEnough();
   void Close(const Status& cause);

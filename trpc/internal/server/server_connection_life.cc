@@ -128,15 +128,21 @@ bool ServerConnection::IsDone() {
   }
   if (transport_.ended()) return !undecoded_;
   if (codec.holds_output) return false;
-  if (phase == Server::Phase::kServing || undecoded_ || transport_.readable()) return false;
-  // A call that crossed the close would fail with no way to know whether it ran. So a busy client has a moment in which
-  // its calls are refused instead.
+  return phase != Server::Phase::kServing && !undecoded_ && !transport_.readable() && TakeLeave();
+}
+
+bool ServerConnection::TakeLeave() {
+  // Without a goodbye, a call that crossed the close would fail with no way to know whether it ran. So a busy client
+  // has a moment in which its calls are refused instead.
   constexpr std::chrono::milliseconds kQuiet(30);
   const TimePoint close_at = std::min(active_ + kQuiet, server_.close_by());
   const bool quiet = HasPassed(close_at);
   transport_.AlarmBy(quiet ? server_.close_by() : close_at);
   // The notice to drain may overtake the event for input that came before it.
-  return quiet && (HasPassed(server_.close_by()) || !HasUnreadInput(transport_.socket()));
+  if (!quiet || (!HasPassed(server_.close_by()) && HasUnreadInput(transport_.socket()))) return false;
+  codec_->EncodeGoodbye(transport_.output());
+  std::ignore = transport_.Send();
+  return true;
 }
 
 bool ServerConnection::HasDroppedEnough() {

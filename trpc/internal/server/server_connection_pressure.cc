@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <memory>
 
-#include "trpc/codec/internal/interleaving.h"
 #include "trpc/codec/wire_code.h"
 #include "trpc/internal/server/server.h"
 #include "trpc/internal/server/server_connection.h"
@@ -30,8 +29,7 @@ Status ServerConnection::SettleMemory() {
     account_.reset();
   } else {
     if (account_ == nullptr) account_ = std::make_unique<MemoryAccount>(budget);
-    auto* const interleaving = codec.held_input > 0 ? dynamic_cast<Interleaving*>(codec_.get()) : nullptr;
-    if (interleaving != nullptr) holdings.interleaved = codec.held_input;
+    if (codec.interleaves) holdings.interleaved = codec.held_input;
     holdings.largest_message = server_.config().max_packet_size;
     const TimePoint now = CoarseNow();
     account_->Settle(holdings, now);
@@ -39,14 +37,7 @@ Status ServerConnection::SettleMemory() {
       server_.Complain(peer_, "it has stalled, and holds memory that others are waiting for (memory_budget)");
       return {StatusCode::kResourceExhausted, "it holds memory that others are waiting for"};
     }
-    if (interleaving != nullptr && holdings.interleaved > account_->most_interleaved()) {
-      interleaving->ShedInput(
-          account_->most_interleaved(),
-          Status(StatusCode::kResourceExhausted, "the server is short of memory for messages that arrive side by side")
-              .WithWireCode(wire_code::kServerOverload));
-      account_->NoteDropped(holdings.interleaved - codec.held_input);
-      Notify();
-    }
+    if (holdings.interleaved > account_->share()) ShedInput();
     // The coarse clock may be a tick behind, and the alarm must not be in the past.
     if (account_->due() != kNever) transport_.AlarmBy(After(account_->due() - now));
     // No event says that a stream's reader has caught up.
@@ -65,6 +56,17 @@ Status ServerConnection::SettleMemory() {
   if (takes_calls()) flooded_ = false;
   if (table != nullptr) table->set_short_of_memory(account_ != nullptr && account_->streams_must_shrink());
   return {};
+}
+
+void ServerConnection::ShedInput() {
+  const size_t before = codec_->state().held_input;
+  codec_->ShedInput(
+      account_->most_interleaved(), account_->share(),
+      Status(StatusCode::kResourceExhausted, "the server is short of memory for requests that arrive side by side")
+          .WithWireCode(wire_code::kServerOverload));
+  if (codec_->state().held_input == before) return;
+  account_->NoteDropped(before - codec_->state().held_input);
+  Notify();
 }
 
 bool ServerConnection::MayInflate() const {

@@ -7,7 +7,6 @@
 #include "trpc/codec/wire_code.h"
 #include "trpc/internal/server/server.h"
 #include "trpc/internal/server/server_connection.h"
-#include "trpc/raw_service.h"
 
 namespace trpc::internal {
 
@@ -19,7 +18,9 @@ ServerConnection::Extras& ServerConnection::extras() {
 Status ServerConnection::CheckStreams(const Frame& request) {
   const bool opens = request.kind == Frame::Kind::kOpen;
   // The router prefers the handler of any stream, for the sake of wires that do not say what a call is.
-  if (!opens && last_route_->method.path == RawService::kAnyStream) last_route_ = server_.router().Find("");
+  if (!opens && last_route_->method.path == Method::kAnyStream) {
+    last_route_ = server_.router().Find(Method::kAnyCall);
+  }
   if (opens != (last_route_->method.shape != CallShape::kUnary)) {
     constexpr size_t kLongestQuote = 200;
     return Status(StatusCode::kUnimplemented, fmt::format("{} is {}a streaming method",

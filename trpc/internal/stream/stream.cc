@@ -22,10 +22,6 @@ constexpr size_t kMessageWeight = 16;
 // The longest before a stream's own alarm first looks at its times. Most are attached by then.
 constexpr std::chrono::milliseconds kFirstLook(10);
 
-void AddAll(const Metadata& from, Metadata& to) {
-  for (const auto [key, value] : from) to.Add(key, value);
-}
-
 }  // namespace
 
 // Holds the lock, and once it is released ends the waits that were given to it.
@@ -243,8 +239,10 @@ inline Stream::Written Stream::Queue(Status serialized, Buffer& body, Compressio
   }
   Locked locked(*this, std::adopt_lock);
   if (writes_closed_) return {};
-  waiting_writes_.push_back({std::move(body), compression, After(timeout), {}});
-  Watch(locked, waiting_writes_.back().due);
+  const TimePoint due = After(timeout);
+  writes_due_ = waiting_writes_.empty() ? due : std::min(writes_due_, due);
+  waiting_writes_.push_back({std::move(body), compression, due, {}});
+  Watch(locked, due);
   return {.later = waiting_writes_.back().promise.GetFuture()};
 }
 
@@ -268,7 +266,7 @@ void Stream::Announce(const Metadata& more) {
   const std::lock_guard lock(lock_);
   const bool late = announced_.load(std::memory_order_relaxed);
   AnnounceLocked();
-  AddAll(more, late ? trailers_ : *announcement_);
+  (late ? trailers_ : *announcement_).AddAll(more);
 }
 
 void Stream::AnnounceLocked() {
@@ -284,8 +282,8 @@ Status Stream::EndHandler(Status status) {
   if (options_.peer_awaits_open) AnnounceLocked();
   // From here on the context is not touched. Metadata that is too late for the announcement goes with the trailers.
   if (announced_.exchange(true)) {
-    AddAll(options_.context->reply_metadata(), options_.context->reply_trailers());
-    AddAll(trailers_, options_.context->reply_trailers());
+    options_.context->reply_trailers().AddAll(options_.context->reply_metadata());
+    options_.context->reply_trailers().AddAll(trailers_);
     options_.context->reply_metadata().Clear();
   }
   if (status.ok()) status = Status(status_).Relayed();
@@ -391,9 +389,7 @@ void Stream::End(Status status, Metadata metadata, Metadata trailers) {
 
 TimePoint Stream::NextDue() const {
   if (over_) return kNever;
-  TimePoint due = std::min(options_.deadline, read_due_);
-  for (const WaitingWrite& write : waiting_writes_) due = std::min(due, write.due);
-  return due;
+  return std::min({options_.deadline, read_due_, waiting_writes_.empty() ? kNever : writes_due_});
 }
 
 TimePoint Stream::Expire(TimePoint now) {
@@ -409,6 +405,10 @@ TimePoint Stream::Fire(TimePoint now) {
 
 TimePoint Stream::ExpireLocked(Locked& locked, TimePoint now) {
   constexpr StatusCode kLate = StatusCode::kDeadlineExceeded;
+  if (writes_due_ <= now) {
+    writes_due_ = kNever;
+    for (const WaitingWrite& write : waiting_writes_) writes_due_ = std::min(writes_due_, write.due);
+  }
   const TimePoint due = NextDue();
   if (due > now) return due;
   if (due == options_.deadline) {

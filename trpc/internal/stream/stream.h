@@ -182,6 +182,7 @@ class Stream final : Alarm {
   MessageQueue outgoing_;
   MessageQueue incoming_;
   WaitingWrites waiting_writes_;
+  TimePoint writes_due_ = kNever;  // None of them is due sooner. It is made exact only when it has passed.
   std::optional<Promise<>> reader_;
   TimePoint read_due_ = kNever;
   TimePoint watched_ = kNever;  // The holder will call Expire by then.

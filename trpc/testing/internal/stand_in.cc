@@ -34,11 +34,8 @@ Status StandIn::Call(std::string_view method, const Message& request, Message* r
   return mock != nullptr ? mock->Answer(request, reply, options) : Unanswered(method);
 }
 
-Result<Buffer> StandIn::CallRaw(std::string_view method, Buffer /*request*/, const CallOptions& /*options*/) {
-  return Unanswered(method);
-}
-
-Status StandIn::SendRaw(std::string_view method, Buffer /*request*/, const CallOptions& /*options*/) {
+Status StandIn::CallRaw(std::string_view method, Buffer /*request*/, Buffer* /*reply*/,
+                        const CallOptions& /*options*/) {
   return Unanswered(method);
 }
 
