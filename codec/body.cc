@@ -8,11 +8,13 @@
 #include <climits>
 #include <string>
 #include <string_view>
+#include <tuple>
 
 #include "trpc/codec/compression.h"
 #include "trpc/codec/internal/buffer_streams.h"
 #include "trpc/codec/internal/direct_json.h"
 #include "trpc/codec/internal/flatten.h"
+#include "trpc/codec/internal/protobuf_log.h"
 
 namespace trpc {
 namespace {
@@ -20,6 +22,8 @@ namespace {
 using google::protobuf::Message;
 
 constexpr size_t kMaxMessageSize = INT_MAX;
+
+[[maybe_unused]] const bool kProtobufLogIsThinned = internal::ThinProtobufLog();
 
 // The library's explanations quote the input, which may be of any length.
 std::string_view Shorten(std::string_view explanation) {
@@ -61,7 +65,7 @@ Status WriteProtobuf(const Message& message, Buffer& body) {
     if (size > kMaxMessageSize) return TooLarge(size, message);
     WriteInPieces(message, size, body);
   } else if (size != 0) {
-    message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(body.Reserve(size).data()));
+    std::ignore = message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(body.Reserve(size).data()));
     body.Commit(size);
   }
   return {};

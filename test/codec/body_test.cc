@@ -5,8 +5,11 @@
 #include <google/protobuf/wrappers.pb.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "test/codec/bytes.h"
 #include "trpc/codec/compression.h"
+#include "trpc/codec/internal/protobuf_log.h"
 
 namespace trpc::test {
 namespace {
@@ -47,6 +50,17 @@ TEST(Body, ManyFieldsCrossBlocksBothWays) {
   google::protobuf::Api read;
   ASSERT_TRUE(IsOk(Read(body.ToString(), {}, read)));
   EXPECT_TRUE(read.SerializeAsString() == api.SerializeAsString());
+}
+
+TEST(Body, StringsThatAreNotUtf8DoNotFloodStandardError) {
+  testing::internal::CaptureStderr();
+  for (int i = 0; i < 1000; ++i) {
+    google::protobuf::StringValue message;
+    EXPECT_TRUE(Fails(Read(FromHex("0a01 ff"), {}, message), kInvalidArgument, "google.protobuf.StringValue"));
+  }
+  const std::string written = testing::internal::GetCapturedStderr();
+  if (!internal::ThinProtobufLog()) GTEST_SKIP() << "this release of protobuf has no log handler";
+  EXPECT_LE(std::ranges::count(written, '\n'), 10);
 }
 
 TEST(Body, MalformedInputIsAnInvalidArgument) {
