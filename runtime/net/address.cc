@@ -18,6 +18,11 @@ namespace {
 
 constexpr std::string_view kUnixPrefix = "unix:";
 
+// The system's functions would stop at one, and so take the text for its start.
+bool HasNul(std::string_view text) { return text.find('\0') != std::string_view::npos; }
+
+Status NulInAddress() { return {StatusCode::kInvalidArgument, "an address cannot hold a NUL character"}; }
+
 struct HostPort {
   std::string_view host;
   uint16_t port = 0;
@@ -27,6 +32,7 @@ Result<HostPort> Split(std::string_view target) {
   const auto invalid = [target](std::string_view cause) {
     return Status(StatusCode::kInvalidArgument, fmt::format("\"{}\" {}", target, cause));
   };
+  if (HasNul(target)) return NulInAddress();
   const size_t colon = target.rfind(':');
   if (colon == std::string_view::npos || target.ends_with(']')) return invalid("has no port; write host:port");
   HostPort parts{.host = target.substr(0, colon)};
@@ -70,6 +76,7 @@ Native As(std::span<const char> bytes) {
 }  // namespace
 
 Result<Address> Address::FromIp(std::string_view ip, uint16_t port) {
+  if (HasNul(ip)) return NulInAddress();
   // getaddrinfo would also take "127.1" and "8080" for IPv4 addresses.
   in_addr ipv4{};
   if (ip.find(':') != std::string_view::npos || inet_pton(AF_INET, std::string(ip).c_str(), &ipv4) == 1) {
@@ -79,6 +86,7 @@ Result<Address> Address::FromIp(std::string_view ip, uint16_t port) {
 }
 
 Result<Address> Address::FromUnixPath(std::string_view path) {
+  if (HasNul(path)) return NulInAddress();
   sockaddr_un native{.sun_family = AF_UNIX, .sun_path = {}};
   if (path.empty() || path.size() >= sizeof native.sun_path) {
     return Status(StatusCode::kInvalidArgument,

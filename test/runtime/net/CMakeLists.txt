@@ -1,0 +1,1 @@
+trpc_test(net_test trpc_runtime)
