@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 #include <google/protobuf/unknown_field_set.h>
 
+#include <algorithm>
+#include <limits>
 #include <memory>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 namespace trpc::internal {
@@ -69,7 +72,7 @@ class EtcdMember::Fields {
   }
   std::string Serialize() const {
     std::string bytes;
-    set_->SerializeToString(&bytes);
+    std::ignore = set_->SerializeToString(&bytes);
     return bytes;
   }
 
@@ -130,6 +133,9 @@ Result<EtcdListing> EtcdMember::List(const std::string& folder, const CallOption
   const Result<Fields> header = reply->Child(kHeader);
   if (!header.ok()) return header.status();
   EtcdListing listing{.revision = header->Number(kHeaderRevision), .entries = {}};
+  if (listing.revision == std::numeric_limits<int64_t>::max()) {
+    return Status(StatusCode::kOutOfRange, "the revision has no next one to watch from");
+  }
   for (const Result<Fields>& entry : reply->Children(range::kReplyKeyValues)) {
     if (!entry.ok()) return entry.status();
     listing.entries.push_back({entry->Bytes(key_value::kKey), entry->Bytes(key_value::kValue)});
@@ -151,7 +157,10 @@ Result<EtcdLease> EtcdMember::Grant(std::chrono::seconds ttl, const CallOptions&
   const Result<Fields> reply =
       Call("/etcdserverpb.Lease/LeaseGrant", Fields().Add(lease::kGrantTtl, ttl.count()), options);
   if (!reply.ok()) return reply.status();
-  const EtcdLease granted{reply->Number(lease::kReplyId), std::chrono::seconds(reply->Number(lease::kReplyTtl))};
+  // Renewing early does no harm, and a far longer time would overflow the clock.
+  constexpr std::chrono::seconds kLongest = std::chrono::hours(24);
+  const EtcdLease granted{reply->Number(lease::kReplyId),
+                          std::min(std::chrono::seconds(reply->Number(lease::kReplyTtl)), kLongest)};
   // A key under lease 0 would never expire.
   if (granted.id == 0 || granted.ttl.count() <= 0) return Status(StatusCode::kInternal, "no lease was granted");
   return granted;
