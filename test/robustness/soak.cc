@@ -9,6 +9,7 @@
 #include <gflags/gflags.h>
 #include <malloc.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <filesystem>
@@ -82,11 +83,16 @@ class Soak {
 
     TRPC_CHECK(ledger_.begun() == ledger_.succeeded() + ledger_.failed(), "a call never ended");
     TRPC_CHECK(ledger_.succeeded() > 0, "no call succeeded");
+    // After a long run the figures printed should be what stays, and not what the pools have yet to trim.
+    SleepFor(std::min<Duration>(length / 20, std::chrono::seconds(10)));
+    const size_t expected = descriptors + late_stops_ * descriptors_of_pollers_;
     const bool returned =
-        Eventually([&] { return CountDescriptors() == descriptors && HeapInUse() <= heap + kMemorySlack; });
-    fmt::print("{:14} {:9} calls {:8} errors {:4} restarts   descriptors {} -> {}   heap {} -> {} KiB\n",
-               testing::PrintToString(model_), ledger_.begun(), ledger_.failed(), restarts, descriptors,
-               CountDescriptors(), heap >> 10, HeapInUse() >> 10);
+        Eventually([&] { return CountDescriptors() == expected && HeapInUse() <= heap + kMemorySlack; });
+    fmt::print(
+        "{:14} {:9} calls {:8} streams {:8} errors {:4} restarts ({} late)   descriptors {} -> {}   heap {} -> {} "
+        "KiB\n",
+        testing::PrintToString(model_), ledger_.begun() - ledger_.streams(), ledger_.streams(), ledger_.failed(),
+        restarts, late_stops_, descriptors, CountDescriptors(), heap >> 10, HeapInUse() >> 10);
     std::fflush(stdout);
     TRPC_CHECK(returned, "descriptors or memory did not return");
   }
@@ -109,10 +115,29 @@ class Soak {
     }
   }
 
+  std::unique_ptr<App> NewCallersApp() const {
+    return *App::Create({.thread_models = {{.model = MakeModel(model_)}}, .log = {.min_level = LogLevel::kCritical}});
+  }
+
+  size_t CountDescriptorsOfPollers() const {
+    const size_t before = CountDescriptors();
+    const std::unique_ptr<App> app = NewCallersApp();
+    return CountDescriptors() - before;
+  }
+
+  // On a starved machine the workers may get no turn within the short time for a stop. App then keeps its threads and
+  // their pollers for good, as it says it does. Its tasks must still end, and its sockets close.
+  void StopRestartingBackend() {
+    if (!restarting_->Stop().ok()) {
+      ++late_stops_;
+      TRPC_CHECK(restarting_->runtime()->Drain(After(kPatience)), "a stopped backend's tasks never ended");
+    }
+    restarting_.reset();
+  }
+
   // Returns the number of restarts.
   int Load(TimePoint end) {
-    const std::unique_ptr<App> app =
-        *App::Create({.thread_models = {{.model = MakeModel(model_)}}, .log = {.min_level = LogLevel::kCritical}});
+    const std::unique_ptr<App> app = NewCallersApp();
     TaskGroup callers(*app->runtime());
     for (const std::string protocol : kProtocols) {
       for (ClientConfig config :
@@ -133,7 +158,7 @@ class Soak {
     int restarts = 0;
     for (; !HasPassed(end); ++restarts) {
       SleepFor(milliseconds(200 + random_() % 800));
-      restarting_.reset();
+      StopRestartingBackend();
       SleepFor(milliseconds(random_() % 100));
       restarting_ = StartBackend({.unix_path = restarting_address_.unix_path()});
     }
@@ -142,11 +167,13 @@ class Soak {
   }
 
   const ModelKind model_;
+  const size_t descriptors_of_pollers_ = CountDescriptorsOfPollers();
   std::minstd_rand random_;
   Ledger ledger_;
   const Authority authority_;
   // A path, since another process could take a port while it is free.
   const Address restarting_address_ = *Address::FromUnixPath(authority_.folder().path() + "/backend");
+  size_t late_stops_ = 0;
   std::string both_;
   std::unique_ptr<App> plain_;
   std::unique_ptr<App> secure_;

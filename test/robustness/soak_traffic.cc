@@ -64,6 +64,7 @@ void Caller::Step() {
     return;
   }
   const Note note = NewNote();
+  if (choice >= 3) ledger_.CountStream();
   Status outcome;
   if (choice < 3) {
     const Result<Note> reply = client_.Unary(note, NewOptions(note.id()));

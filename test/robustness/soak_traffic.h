@@ -17,11 +17,14 @@ namespace trpc::test {
 class Ledger {
  public:
   uint64_t Begin();
+  // A call that has begun is a stream.
+  void CountStream() { ++streams_; }
   void End(uint64_t id, const Status& outcome);
   // A backend's unary handler has started.
   void Ran(uint64_t id);
 
   uint64_t begun() const { return begun_; }
+  uint64_t streams() const { return streams_; }
   uint64_t succeeded() const { return succeeded_; }
   uint64_t failed() const { return failed_; }
 
@@ -31,6 +34,7 @@ class Ledger {
   std::vector<std::atomic<uint64_t>> ended_ = std::vector<std::atomic<uint64_t>>(kSlots);
   std::vector<std::atomic<uint64_t>> ran_ = std::vector<std::atomic<uint64_t>>(kSlots);
   std::atomic<uint64_t> begun_ = 0;
+  std::atomic<uint64_t> streams_ = 0;
   std::atomic<uint64_t> succeeded_ = 0;
   std::atomic<uint64_t> failed_ = 0;
 };
