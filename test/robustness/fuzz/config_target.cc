@@ -1,10 +1,12 @@
-// A config file is either read and described, or refused with its name.
+// A config file is either read and described, or refused with its name. `trpcctl tune` must be able to rewrite it.
 
 #include <filesystem>
+#include <tuple>
 
 #include "test/robustness/fuzz/target.h"
 #include "test/trpc/config/folder.h"
 #include "trpc/config/describe.h"
+#include "trpc/ctl/tune/server_file.h"
 
 namespace trpc::test {
 namespace {
@@ -31,6 +33,13 @@ class ConfigTarget final : public FuzzTarget {
   void Run(std::string_view input) override {
     const Result<std::string> resolved = Resolve(input);
     TRPC_CHECK(resolved.ok() || resolved.status().message().starts_with(kName), resolved.status().ToString().c_str());
+
+    const Result<ctl::ServerFile> file = ctl::ServerFile::Read(folder_.Write(std::string(kName), input), "");
+    if (!file.ok()) return;
+    const ctl::Candidate candidate{.model = ctl::Candidate::Model::kSeparate, .workers = 2};
+    std::ignore = file->Caveats(candidate);
+    const std::string trial = file->ForTrial(candidate, 1, [] { return uint16_t{2}; }, "logs");
+    TRPC_CHECK(!resolved.ok() || ConfigNode::Parse(trial, kName).ok(), "a trial's config is not YAML");
   }
 
  private:
@@ -39,6 +48,8 @@ class ConfigTarget final : public FuzzTarget {
     if (!config.ok()) return config.status();
     return DescribeConfig(*config, {.nodes = {{0, 1, 2, 3}, {4, 5, 6, 7}}});
   }
+
+  const Folder folder_;
 };
 
 }  // namespace

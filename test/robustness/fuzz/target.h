@@ -20,7 +20,7 @@ class FuzzTarget {
 std::unique_ptr<FuzzTarget> NewWireTarget(std::string_view protocol);
 std::unique_ptr<FuzzTarget> NewBodyTarget();
 std::unique_ptr<FuzzTarget> NewConfigTarget();
-// The small parsers: addresses, CPU lists, header values and trace context.
+// The small parsers, of addresses, headers, routes, command lines and the like.
 std::unique_ptr<FuzzTarget> NewTextTarget();
 
 }  // namespace trpc::test

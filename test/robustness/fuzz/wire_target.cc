@@ -2,140 +2,66 @@
 // that is, the server must close the connection and the client must end its calls. This reaches each codec together
 // with the connection and stream state machines above it.
 
+#include <fmt/core.h>
 #include <poll.h>
+#include <spdlog/logger.h>
 #include <sys/socket.h>
 
 #include <array>
-#include <functional>
 #include <mutex>
 #include <thread>
-#include <tuple>
 
-#include "test/robustness/fuzz/notes.h"
 #include "test/robustness/fuzz/target.h"
-#include "test/robustness/mirror.h"
+#include "test/robustness/fuzz/wire_scripts.h"
 #include "test/robustness/socket_faults.h"
+#include "test/support/certificates.h"
 #include "test/support/rpc.h"
-#include "trpc/http_client.h"
-#include "trpc/http_service.h"
-#include "trpc/reflection_client.h"
-#include "trpc/tlv_service.h"
+#include "trpc/internal/client/clients.h"
+#include "trpc/runtime/net/internal/tls/context.h"
 
 namespace trpc::test {
 namespace {
 
 using internal::Descriptor;
 
-constexpr uint8_t kTriesClient = 1;
-constexpr uint8_t kInPieces = 2;
-constexpr int kScriptShift = 2;
 // Small, so that short inputs reach them.
 constexpr size_t kMaxPacketSize = 4096;
 constexpr uint32_t kWindow = 1024;
+constexpr std::string_view kAdminToken = "token";
 
-// What a client does. Any outcome will do, so long as there is one.
-using Script = std::function<void(const Stub&)>;
+enum class Setup : uint8_t {
+  kPlain,
+  // The other side of each choice: fibers, metrics, ordered calls, pooled connections, retries, TLV's other framing.
+  kElaborate,
+  // No recording can finish a handshake, so this tries the ways for one to fail.
+  kTls,
+  // kElaborate, but for HTTP's server it is the admin port that is tried.
+  kAdmin,
+};
 
-template <typename Stream>
-void ReadAll(const Stream& stream) {
-  for (Note note; stream.Read(note);) {
+// An input's first byte.
+struct Choice {
+  static Choice From(char byte) {
+    const auto bits = static_cast<uint8_t>(byte);
+    return {(bits & 1) != 0, (bits & 2) != 0, static_cast<Setup>(bits >> 2 & 3), size_t{bits} >> 4};
   }
-}
-
-std::vector<Script> CallScripts() {
-  const auto unary = [](ContentType type, Compression compression) {
-    return [=](const Stub& stub) {
-      ReplyExtras extras;
-      std::ignore = Mirror::Client(stub).Unary(
-          FullNote(), {.timeout = kPatience,
-                       .metadata = {{"key", "value"},
-                                    {"key-bin", "\xff"},
-                                    {"traceparent", "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"}},
-                       .content_type = type,
-                       .compression = compression,
-                       .reply_extras = &extras});
-    };
-  };
-  return {unary(ContentType::kProtobuf, Compression::kNone), unary(ContentType::kProtobuf, Compression::kGzip),
-          unary(ContentType::kJson, Compression::kNone),
-          [](const Stub& stub) {
-            Note note;
-            note.set_fail(-3);
-            note.set_text("no \xc3\xa9%");
-            std::ignore = Mirror::Client(stub).Unary(note);
-          },
-          [](const Stub& stub) { ReadAll(Mirror::Client(stub).Download(FullNote())); }};
-}
-
-std::vector<Script> MultiplexedScripts() {
-  return {[](const Stub& stub) {
-            const Mirror::Client client(stub);
-            const auto chat = client.Chat();
-            const auto upload = client.Upload();
-            const auto abandoned = client.Download(FullNote());
-            auto call = client.async().Unary(FullNote(), {.attachment = Buffer("attached")});
-            for (int i = 0; i < 3; ++i) std::ignore = chat.Write(FullNote()) && upload.Write(FullNote());
-            abandoned.Cancel();
-            chat.CloseWrites();
-            ReadAll(chat);
-            std::ignore = upload.Finish();
-            std::ignore = std::move(call).Get();
-          },
-          [](const Stub& stub) {
-            const auto chat = Mirror::Client(stub).Chat({.compression = Compression::kGzip});
-            for (Note note = FullNote(); note.id() < 20 && chat.Write(note) && chat.Read(note);) {
-              note.set_id(std::max<uint64_t>(note.id(), 7) + 1);
-            }
-          },
-          [](const Stub& stub) { std::ignore = ReflectionClient(stub).FindService(std::string(Mirror::kName)); }};
-}
-
-std::vector<Script> HttpScripts() {
-  return {[](const Stub& stub) { std::ignore = HttpClient(stub).Get("/notes/a%20b?x=1&y=%2F"); },
-          [](const Stub& stub) { std::ignore = HttpClient(stub).Send({.verb = "HEAD", .path = "/notes/1"}); },
-          [](const Stub& stub) {
-            const Result<HttpClientStream> stream =
-                HttpClient(stub).Open({.verb = "PUT", .path = "/files/a/b", .headers = {{"expect", "100-continue"}}});
-            if (!stream.ok()) return;
-            stream->Write(Buffer("some bytes"));
-            std::ignore = stream->Response();
-            for (Buffer piece; stream->Read(piece);) {
-            }
-          }};
-}
-
-std::vector<Script> ScriptsFor(std::string_view protocol) {
-  if (protocol == "tlv") return {[](const Stub& stub) { std::ignore = stub.SendRaw("1", Buffer("payload")); }};
-  std::vector<Script> scripts = CallScripts();
-  std::ranges::move(protocol == "http" ? HttpScripts() : MultiplexedScripts(), std::back_inserter(scripts));
-  return scripts;
-}
-
-std::vector<std::shared_ptr<Service>> ServicesFor(std::string_view protocol) {
-  if (protocol == "tlv") {
-    auto echo = std::make_shared<TlvService>("echo");
-    echo->On(1,
-             [](ServerContext& context, const Buffer& payload) { return SendTlv(context.connection(), 1, payload); });
-    return {echo};
+  char ToByte() const {
+    return static_cast<char>(script << 4 | static_cast<size_t>(setup) << 2 | (in_pieces ? 2 : 0) |
+                             (tries_client ? 1 : 0));
   }
-  auto routes = std::make_shared<HttpService>("routes");
-  routes->On("GET /notes/{id}", [](ServerContext&, const HttpRequest& request, HttpResponse& response) {
-    response = {.headers = request.query, .body = Buffer(*request.parameters.Find("id"))};
-    return Status();
-  });
-  routes->OnStream("PUT /files/{path...}", [](ServerContext&, const HttpRequest&, HttpStream& stream) {
-    stream.Respond({});
-    for (Buffer piece; stream.Read(piece) && stream.Write(piece);) {
-    }
-    return stream.status();
-  });
-  return {std::make_shared<MirrorService>(MirrorService::Limits{}), routes};
-}
 
-Descriptor UnixSocket() { return Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)); }
+  bool tries_client = false;
+  bool in_pieces = false;
+  Setup setup = Setup::kPlain;
+  size_t script = 0;
+};
+
+Descriptor SocketFor(const Address& address) {
+  return Descriptor(socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC, 0));
+}
 
 Descriptor Dial(const Address& address) {
-  Descriptor dialled = UnixSocket();
+  Descriptor dialled = SocketFor(address);
   TRPC_CHECK(connect(dialled.get(), address.data(), address.size()) == 0, "the server no longer listens");
   return dialled;
 }
@@ -171,87 +97,178 @@ std::array<std::string, 2> Relay(const Descriptor& first, const Descriptor& seco
   return said;
 }
 
-class WireTarget final : public FuzzTarget {
+// A real server, and real clients of `peer`.
+class RealEnds {
  public:
-  explicit WireTarget(std::string_view protocol) : protocol_(protocol), scripts_(ScriptsFor(protocol)) {
-    Config config = MakeConfig(ModelKind::kMerge,
+  RealEnds(const std::string& protocol, Setup setup, const Authority& authority, const Address& peer)
+      : client_{.target = peer.ToString(),
+                .protocol = protocol,
+                .timeout = {},
+                .max_packet_size = kMaxPacketSize,
+                .stream_max_window_size = kWindow} {
+    // The path is relative, so that it lies in the folder of the run.
+    Config config = MakeConfig(setup == Setup::kElaborate ? ModelKind::kFiberV1 : ModelKind::kMerge,
                                {.protocol = protocol == "tlv" ? "tlv" : "auto",
-                                .unix_path = server_.unix_path(),
+                                .unix_path = fmt::format("{}-{}.sock", protocol, static_cast<int>(setup)),
                                 .max_packet_size = kMaxPacketSize,
                                 .max_stream_num = 8,
                                 .stream_max_window_size = kWindow},
                                1);
     config.log.min_level = LogLevel::kCritical;
+    ServiceConfig& entry = config.server.services.front();
+    if (setup == Setup::kTls) {
+      entry.ssl = authority.ServerOptions();
+      client_.ssl = authority.ClientOptions();
+      client_.ssl.sni_name = "localhost";
+    } else if (setup == Setup::kElaborate) {
+      config.server.admin = {.port = 0, .token = std::string(kAdminToken)};
+      entry.dispatch = Dispatch::kConnection;
+      entry.dispatch_queue_length = 4;
+      client_.is_conn_complex = false;
+      client_.idempotent_methods = {"*"};
+      if (protocol == "tlv") entry.protocol = client_.protocol = "ltv_little_endian";
+    }
     app_ = *App::Create(std::move(config));
     for (const auto& service : ServicesFor(protocol)) TRPC_CHECK(app_->Serve(service).ok(), "cannot serve");
+    TRPC_CHECK(app_->Start().ok() && Validate(client_, app_->config()).ok(), "cannot start");
+    keeps_tls_context_ = NewClient();
+  }
+
+  const App& app() const { return *app_; }
+
+  // Not App::OpenStub, whose check of the config takes far longer than a conversation.
+  Stub NewClient() {
+    const std::array runtimes = {app_->runtime()};
+    return Stub(*clients_.Open(*app_, client_, {}, tls_, runtimes));
+  }
+
+ private:
+  ClientConfig client_;
+  std::unique_ptr<App> app_;
+  internal::TlsContexts tls_{Logger()};
+  internal::Clients clients_;
+  std::optional<Stub> keeps_tls_context_;
+};
+
+class WireTarget final : public FuzzTarget {
+ public:
+  explicit WireTarget(std::string_view protocol) : protocol_(protocol), scripts_(ScriptsFor(protocol)) {
     unlink(peer_.unix_path().c_str());
-    TRPC_CHECK(app_->Start().ok() && bind(listener_.get(), peer_.data(), peer_.size()) == 0 &&
-                   listen(listener_.get(), SOMAXCONN) == 0,
+    TRPC_CHECK(bind(listener_.get(), peer_.data(), peer_.size()) == 0 && listen(listener_.get(), SOMAXCONN) == 0,
                "cannot listen");
+    for (const Setup setup : kSetups) ends_.push_back(std::make_unique<RealEnds>(protocol_, setup, authority_, peer_));
   }
 
   // Each script's conversation with the real server, seen from both ends.
   std::vector<std::string> Seeds() override {
     std::vector<std::string> seeds;
-    for (size_t i = 0; i < scripts_.size(); ++i) {
-      std::array<std::string, 2> said;
-      std::thread relay([&] { said = Relay(Accept(), Dial(server_)); });
-      RunScript(i);
-      relay.join();
-      seeds.push_back(static_cast<char>(0) + said[0]);
-      seeds.push_back(static_cast<char>(i << kScriptShift | kTriesClient) + said[1]);
+    for (const Setup setup : kSetups) {
+      for (size_t script = 0; script < (setup == Setup::kTls ? 1 : scripts_.size()); ++script) {
+        const std::array<std::string, 2> said = Record(EndsOf(setup), scripts_[script]);
+        seeds.push_back(Choice{.setup = setup}.ToByte() + said[0]);
+        seeds.push_back(Choice{.tries_client = true, .setup = setup, .script = script}.ToByte() + said[1]);
+      }
+    }
+    if (protocol_ != "http") return seeds;
+    for (const std::string& request : AdminRequests(kAdminToken)) {
+      seeds.push_back(Choice{.setup = Setup::kAdmin}.ToByte() + request);
     }
     return seeds;
   }
 
   void Run(std::string_view input) override {
-    const auto choice = static_cast<uint8_t>(input[0]);
+    const Choice choice = Choice::From(input[0]);
     input.remove_prefix(1);
-    InjectSocketFaults({.short_per_mille = (choice & kInPieces) != 0 ? 900U : 0U, .seed = choice + input.size()});
-    if ((choice & kTriesClient) == 0) {
-      SayAndAwaitClose(Dial(server_), input);
-      return;
+    InjectSocketFaults({.short_per_mille = choice.in_pieces ? 900U : 0U, .seed = choice.script + input.size()});
+    RealEnds& ends = EndsOf(choice.setup);
+    if (choice.tries_client) {
+      SetAnswer(input);
+      scripts_[choice.script % scripts_.size()](ends.NewClient());
+    } else if (choice.setup == Setup::kAdmin && protocol_ == "http") {
+      TryAdminPort(ends.app(), input);
+    } else {
+      SayAndAwaitClose(Dial(*ends.app().address()), input);
     }
-    {
-      const std::lock_guard lock(mutex_);
-      answer_ = input;
-    }
-    std::call_once(answering_, [this] { std::thread([this] { Answer(); }).detach(); });
-    RunScript((choice >> kScriptShift) % scripts_.size());
   }
 
  private:
-  Descriptor Accept() const { return Descriptor(accept(listener_.get(), nullptr, nullptr)); }
+  static constexpr std::array kSetups = {Setup::kPlain, Setup::kElaborate, Setup::kTls};
 
-  void RunScript(size_t index) const {
-    scripts_[index](*app_->OpenStub({.target = peer_.ToString(),
-                                     .protocol = protocol_,
-                                     .timeout = {},
-                                     .max_packet_size = kMaxPacketSize,
-                                     .stream_max_window_size = kWindow}));
+  static void TryAdminPort(const App& app, std::string_view input) {
+    // The profiler's route, the only one with this verb, rightly takes seconds.
+    if (input.find("POST") != std::string_view::npos) return;
+    SayAndAwaitClose(Dial(*app.admin_address()), input);
+    app.logger().native().set_level(spdlog::level::critical);
   }
 
+  RealEnds& EndsOf(Setup setup) const {
+    return *ends_[static_cast<size_t>(setup == Setup::kAdmin ? Setup::kElaborate : setup)];
+  }
+
+  Descriptor Accept() const { return Descriptor(accept(listener_.get(), nullptr, nullptr)); }
+
+  // What the client and the server say on the script's first connection. A pool may open more.
+  std::array<std::string, 2> Record(RealEnds& ends, const Script& script) const {
+    std::array<std::string, 2> said;
+    std::jthread acceptor([&](const std::stop_token& stop) {
+      std::vector<std::jthread> relays;
+      while (relays.empty() || !stop.stop_requested()) {
+        if (pollfd waiting{listener_.get(), POLLIN, 0}; poll(&waiting, 1, 1) <= 0) continue;
+        relays.emplace_back([&, first = relays.empty(), client = Accept()] {
+          std::array<std::string, 2> relayed = Relay(client, Dial(*ends.app().address()));
+          shutdown(client.get(), SHUT_RDWR);
+          if (first) said = std::move(relayed);
+        });
+      }
+    });
+    script(ends.NewClient());
+    acceptor = {};
+    return said;
+  }
+
+  void SetAnswer(std::string_view answer) {
+    const std::lock_guard lock(mutex_);
+    answer_ = answer;
+    if (!std::exchange(answering_, true)) std::thread([this] { Answer(); }).detach();
+  }
+
+  // To every connection, once it has spoken. A client may keep several open, so none is waited for.
   [[noreturn]] void Answer() {
+    struct Caller {
+      Descriptor socket;
+      bool answered = false;
+    };
+    std::vector<Caller> callers;
     while (true) {
-      const Descriptor connection = Accept();
-      if (Hear(connection.get()).empty()) continue;
-      std::unique_lock lock(mutex_);
-      const std::string answer = answer_;
-      lock.unlock();
-      SayAndAwaitClose(connection, answer);
+      std::vector<pollfd> watched = {{listener_.get(), POLLIN, 0}};
+      for (const Caller& caller : callers) watched.push_back({caller.socket.get(), POLLIN, 0});
+      if (poll(watched.data(), watched.size(), -1) <= 0) continue;
+      for (size_t i = 0; i < callers.size(); ++i) {
+        if (watched[i + 1].revents == 0) continue;
+        Caller& caller = callers[i];
+        if (Hear(caller.socket.get()).empty()) {
+          caller.socket = {};
+        } else if (!std::exchange(caller.answered, true)) {
+          const std::lock_guard lock(mutex_);
+          Say(caller.socket.get(), answer_);
+          shutdown(caller.socket.get(), SHUT_WR);
+        }
+      }
+      std::erase_if(callers, [](const Caller& caller) { return !caller.socket.valid(); });
+      if (watched[0].revents != 0) callers.push_back({Accept()});
     }
   }
 
   const std::string protocol_;
   const std::vector<Script> scripts_;
-  // Relative, so that they lie in the folder of the run.
-  const Address server_ = *Address::FromUnixPath(protocol_ + "-server.sock");
+  const Authority authority_;
   const Address peer_ = *Address::FromUnixPath(protocol_ + "-peer.sock");
-  const Descriptor listener_ = UnixSocket();
-  std::unique_ptr<App> app_;
+  const Descriptor listener_ = SocketFor(peer_);
+  // By Setup.
+  std::vector<std::unique_ptr<RealEnds>> ends_;
 
-  std::once_flag answering_;
   std::mutex mutex_;
+  bool answering_ = false;
   std::string answer_;
 };
 
