@@ -1,4 +1,6 @@
-cc_library(
+load("//bazel:units.bzl", "united_library")
+
+united_library(
     name = "codec",
     srcs = glob(["**/*.cc"]),
     hdrs = glob(["**/*.h"]),

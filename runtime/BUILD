@@ -1,7 +1,11 @@
-cc_library(
+load("//bazel:units.bzl", "united_library")
+
+united_library(
     name = "runtime",
     srcs = glob(["**/*.cc"]),
     hdrs = glob(["**/*.h"]),
+    # Its <linux/tcp.h> cannot meet <netinet/tcp.h>.
+    apart = ["net/internal/tcp_counts.cc"],
     include_prefix = "trpc/runtime",
     linkopts = ["-pthread"],
     visibility = ["//visibility:public"],

@@ -1,7 +1,9 @@
+load("//bazel:units.bzl", "united_library")
+
 # A tool is built without the workspace's --cxxopt.
 COPTS = ["-std=c++20"]
 
-cc_library(
+united_library(
     name = "generator",
     srcs = glob(["*.cc"], exclude = ["main.cc"]),
     hdrs = glob(["*.h"]),
