@@ -1,6 +1,8 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include <algorithm>
+#include <bit>
 #include <memory>
 
 #include "trpc/codec/internal/compressors.h"
@@ -8,9 +10,8 @@
 namespace trpc::internal {
 namespace {
 
-constexpr int kZlibWindow = MAX_WBITS;
-constexpr int kGzipWindow = MAX_WBITS + 16;
-constexpr int kDefaultMemoryLevel = 8;
+// What zlib's `windowBits` is increased by to choose the wrapper.
+enum Wrapper : uint8_t { kZlibWrapper = 0, kGzipWrapper = 16 };
 
 // Calls step(is_last_input) once with the next input and some room, and accounts for what it read and wrote.
 template <typename Step>
@@ -26,9 +27,14 @@ int Advance(z_stream& stream, Buffer& in, std::span<char> room, Buffer& out, Ste
   return result;
 }
 
-CodingResult Deflate(int window, Buffer& in, Buffer& out) {
+CodingResult Deflate(Wrapper wrapper, Buffer& in, Buffer& out) {
+  // Making the default 256 KiB of tables costs more than compressing a small message does. These are as large as the
+  // input can use, and the default from 16 KiB up.
+  constexpr size_t kLookahead = 262;
+  const int window = std::min(static_cast<int>(std::bit_width(in.size() + kLookahead)), MAX_WBITS);
+  const int memory_level = std::min(window - 6, 8);
   z_stream stream{};
-  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, window, kDefaultMemoryLevel, Z_DEFAULT_STRATEGY) !=
+  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, window + wrapper, memory_level, Z_DEFAULT_STRATEGY) !=
       Z_OK) {
     return CodingResult::kOutOfMemory;
   }
@@ -42,9 +48,9 @@ CodingResult Deflate(int window, Buffer& in, Buffer& out) {
   return result == Z_STREAM_END ? CodingResult::kDone : CodingResult::kCorrupt;
 }
 
-CodingResult Inflate(int window, Buffer& in, size_t max_size, Buffer& out) {
+CodingResult Inflate(Wrapper wrapper, Buffer& in, size_t max_size, Buffer& out) {
   z_stream stream{};
-  if (inflateInit2(&stream, window) != Z_OK) return CodingResult::kOutOfMemory;
+  if (inflateInit2(&stream, MAX_WBITS + wrapper) != Z_OK) return CodingResult::kOutOfMemory;
   const std::unique_ptr<z_stream, decltype(&inflateEnd)> owner(&stream, inflateEnd);
   const size_t guess = 4 * in.size();
   while (true) {
@@ -53,20 +59,20 @@ CodingResult Inflate(int window, Buffer& in, size_t max_size, Buffer& out) {
     if (out.size() > max_size) return CodingResult::kTooLarge;
     if (result == Z_STREAM_END && in.empty()) return CodingResult::kDone;
     // A gzip file is a series of members.
-    if (result == Z_STREAM_END && window == kGzipWindow) result = inflateReset(&stream);
+    if (result == Z_STREAM_END && wrapper == kGzipWrapper) result = inflateReset(&stream);
     if (result != Z_OK) return result == Z_MEM_ERROR ? CodingResult::kOutOfMemory : CodingResult::kCorrupt;
   }
 }
 
 }  // namespace
 
-CodingResult CompressGzip(Buffer& in, Buffer& out) { return Deflate(kGzipWindow, in, out); }
+CodingResult CompressGzip(Buffer& in, Buffer& out) { return Deflate(kGzipWrapper, in, out); }
 CodingResult DecompressGzip(Buffer& in, size_t max_size, Buffer& out) {
-  return Inflate(kGzipWindow, in, max_size, out);
+  return Inflate(kGzipWrapper, in, max_size, out);
 }
-CodingResult CompressZlib(Buffer& in, Buffer& out) { return Deflate(kZlibWindow, in, out); }
+CodingResult CompressZlib(Buffer& in, Buffer& out) { return Deflate(kZlibWrapper, in, out); }
 CodingResult DecompressZlib(Buffer& in, size_t max_size, Buffer& out) {
-  return Inflate(kZlibWindow, in, max_size, out);
+  return Inflate(kZlibWrapper, in, max_size, out);
 }
 
 }  // namespace trpc::internal
