@@ -19,6 +19,9 @@
 DEFINE_string(address, "127.0.0.1:12345", "Where to listen.");
 DEFINE_string(protocol, "native", "grpc or native.");
 DEFINE_uint32(threads, 1, "How many completion queues to run.");
+DEFINE_string(service, "Greeter", "The one that will be called: Greeter, NestedGreeter or Streamer.");
+DEFINE_string(backend, "", "For a proxy, which this cannot be: a tRPC server of Greeter.");
+DEFINE_uint32(fan_out, 0, "How many calls to the backend each call makes.");
 DEFINE_string(cert, "", "Uses TLS, with this certificate.");
 DEFINE_string(key, "", "The certificate's private key.");
 DEFINE_bool(gzip, false, "Whether to compress the replies.");
@@ -44,8 +47,8 @@ struct Handlers {
   void Run() {
     // So that no call of a burst has to wait for a routine.
     for (int call = 0; call < 1000; ++call) {
-      SayHello<HelloRequest, HelloReply>(services.greeter);
-      SayHello<hello::Shelf, hello::Shelf>(services.nested);
+      if (FLAGS_service == "Greeter") SayHello<HelloRequest, HelloReply>(services.greeter);
+      if (FLAGS_service == "NestedGreeter") SayHello<hello::Shelf, hello::Shelf>(services.nested);
     }
     Download();
     Upload();
@@ -152,5 +155,5 @@ int Serve() {
 
 int main(int argc, char** argv) {
   gflags::ParseCommandLineFlags(&argc, &argv, /*remove_flags=*/true);
-  return grpc_peer::Speaks(FLAGS_protocol) ? grpc_peer::Serve() : grpc_peer::kCannot;
+  return grpc_peer::Speaks(FLAGS_protocol) && FLAGS_fan_out == 0 ? grpc_peer::Serve() : grpc_peer::kCannot;
 }

@@ -26,6 +26,12 @@ class Cell:
     # The calls to a backend that each call makes.
     fan_out: int = 0
 
+    @property
+    def service(self) -> str:
+        if self.nested:
+            return "NestedGreeter"
+        return "Streamer" if self.messages else "Greeter"
+
 
 def sizes(base: Cell) -> list[Cell]:
     return [
@@ -39,7 +45,7 @@ def sizes(base: Cell) -> list[Cell]:
 def server_cells() -> list[Cell]:
     cells = []
     for protocol, title in (("trpc", "tRPC"), ("grpc", "gRPC"), ("http", "HTTP")):
-        base = Cell(f"{title} server", protocol)
+        base = Cell(f"{title} server", protocol, json=protocol == "http")
         cells += [base, *sizes(base), replace(base, name=f"{base.name}, TLS", tls=True)]
         if protocol != "http":
             cells += [
@@ -50,8 +56,6 @@ def server_cells() -> list[Cell]:
             ]
     return [
         *cells,
-        Cell("HTTP server, JSON", "http", json=True),
-        Cell("HTTP server, nested JSON", "http", json=True, nested=True),
         Cell("tRPC server, 9,000 connections", connections=9000, in_flight=1),
         Cell("tRPC server, Unix socket", unix=True),
         Cell("tRPC server, filters", filters=True),
@@ -70,7 +74,7 @@ def client_cells() -> list[Cell]:
         *sizes(base),
         replace(base, name="Client, TLS", tls=True),
         replace(base, name="Client, gzip 1 KiB", payload=KIB, gzip=True),
-        replace(base, name="Client, gRPC", protocol="grpc"),
+        replace(base, name="Client, gRPC", protocol="grpc", in_flight=100),
         replace(base, name="Client, HTTP", protocol="http", in_flight=64),
         *(
             Cell(f"Client, {title} {style} stream", protocol, style, in_flight=1, messages=64)

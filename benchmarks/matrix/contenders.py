@@ -121,7 +121,8 @@ class Peer:
 
     def server(self, setting: Setting) -> Command:
         cell = setting.cell
-        flags = [f"--threads={setting.threads}", *setting.wire_flags()] + [f"--key={setting.files.path(KEY)}"] * cell.tls
+        flags = [f"--threads={setting.threads}", f"--service={cell.service}", *setting.wire_flags()]
+        flags += [f"--key={setting.files.path(KEY)}"] * cell.tls
         flags += [f"--backend={setting.backend}", f"--fan_out={cell.fan_out}"] if cell.fan_out else []
         return [f"{self.prefix}server", *flags]
 

@@ -93,7 +93,7 @@ class Bench:
     def load(self, setting: Setting) -> Command:
         cell = setting.cell
         flags = [f"--target={setting.address}", f"--protocol={cell.protocol}", f"--connections={cell.connections}"]
-        flags += [f"--threads={min(setting.threads, cell.connections)}", "--format=json", "--timeout=10s"]
+        flags += [f"--threads={min(setting.threads, cell.connections)}", "--format=json", "--timeout=5s"]
         flags += [f"--duration={self.seconds * 1000:.0f}ms", f"--warmup={self.seconds * WARMUP * 1000:.0f}ms"]
         flags += [f"--in-flight={cell.in_flight}"] if cell.protocol != "http" else []
         flags += [f"--ca-cert={self.files.path(CERT)}"] if cell.tls else []
@@ -107,7 +107,9 @@ class Bench:
             body = self.files.path(NESTED_JSON if cell.json else NESTED)
             flags += [f"--method={PACKAGE}.NestedGreeter/SayHello", f"--body-file={body}"]
         elif cell.json:
-            flags += ["--untyped", f"--data={json.dumps({'msg': 'x' * cell.payload})}"]
+            flat = self.files.folder / "flat.json"
+            flat.write_text(json.dumps({"msg": "x" * cell.payload}))
+            flags += [f"--body-file={flat}"]
         else:
             flags += [f"--payload={cell.payload}"]
         return [str(self.programs / "trpcctl"), "bench", *flags]
@@ -129,7 +131,7 @@ class Bench:
             except subprocess.TimeoutExpired:
                 raise Failed("the load did not end") from None
             if done.returncode != 0:
-                raise Failed((done.stderr or done.stdout).strip()[-300:], done.returncode)
+                raise Failed((done.stderr or done.stdout[done.stdout.find('"errors"') :]).strip()[:300], done.returncode)
             cpu = cpu_seconds(server) - server_before + (children_cpu_seconds() - client_before if cell.style else 0)
             peak_kib = int(Path(f"/proc/{server}/status").read_text().split("VmHWM:")[1].split()[0])
         report = json.loads(done.stdout.splitlines()[-1])
