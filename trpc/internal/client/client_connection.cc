@@ -15,6 +15,9 @@ namespace trpc::internal {
 namespace {
 
 constexpr size_t kMostUnsentAnswers = size_t{8} << 20;
+// A server that has no other call of ours is sent this many of a batch at once, and works on them while the rest are
+// framed. Otherwise the batch would stay whole for ever, and each end would be idle while the other has it.
+constexpr size_t kHeadStart = 48;
 
 }  // namespace
 
@@ -60,16 +63,24 @@ void ClientConnection::OnEvents(uint32_t events) {
       last_id_ == id_at_connect_ ? OnConnectFailed(std::move(status)) : Disconnect(status);
     }
   }
-  outbox_.TakeAll([this](ClientCall& call) { Admit(call); });
+  Status written;
+  outbox_.TakeAll([this, &written, admitted = size_t{0}](ClientCall& call) mutable {
+    Admit(call);
+    if (++admitted == kHeadStart && sent_.size() == kHeadStart) [[unlikely]] {
+      codec_->Flush(transport_.output());
+      written = transport_.Send();
+    }
+  });
   if (has_cancelled_.load() && has_cancelled_.exchange(false)) FailCancelled();
   if ((events & kAlarm) != 0) FailExpired();
   if (state_ == State::kOpen) {
     if (cluster_.config().heartbeat_interval.count() > 0) [[unlikely]] {
       SendHeartbeatIfSilent();
     }
-    if (const Status status = WriteRequests(); !status.ok()) [[unlikely]] {
+    if (written.ok()) written = WriteRequests();
+    if (!written.ok()) [[unlikely]] {
       ReadRest();
-      Disconnect(status);
+      Disconnect(written);
     }
   }
   if (state_ == State::kOpen && codec_->state().retiring) [[unlikely]] {
