@@ -32,7 +32,7 @@ ConnectionsReport Server::ReportConnections(size_t most) const {
       const TlsInfo* tls = one.connection->opened() ? one.connection->tls() : nullptr;
       report.busiest.push_back({.id = one.connection->id(),
                                 .peer = one.connection->peer(),
-                                .age = CoarseNow() - one.accepted.time,
+                                .age = std::chrono::floor<Accepted::Seconds>(CoarseNow()) - one.accepted.time,
                                 .calls = one.calls,
                                 .unsent = one.unsent,
                                 .tls = tls != nullptr ? std::optional(*tls) : std::nullopt});

@@ -115,7 +115,7 @@ void Server::OnAccept(Descriptor socket, Address peer) {
   for (size_t index = 0; index < connections_.size(); ++index) {
     if (connections_[index].size() < connections_[place].size()) place = index;
   }
-  const Accepted accepted{CoarseNow(), socket.get()};
+  const Accepted accepted{std::chrono::floor<Accepted::Seconds>(CoarseNow()), socket.get()};
   auto connection = std::make_shared<ServerConnection>(*this, *runtime_.polling_groups()[place], ++last_id_,
                                                        std::move(socket), std::move(peer));
   connections_[place].emplace(connection.get(), accepted);

@@ -81,8 +81,10 @@ class Server {
   void Forget(ServerConnection& connection);
 
  private:
+  // Small, since every idle connection pays for one.
   struct Accepted {
-    TimePoint time;
+    using Seconds = std::chrono::duration<int32_t>;
+    std::chrono::time_point<Clock, Seconds> time;
     int socket;  // The connection owns it, and may have closed it.
   };
 

@@ -50,9 +50,9 @@ ServerConnection::ServerConnection(Server& server, Group& group, uint64_t id, De
       send_capacity_(server.config().send_queue_capacity),
       exchanges_messages_(server.protocol().exchanges_messages()),
       max_calls_(kMaxCalls),
+      unattached_(std::move(socket)),
       codec_(server.NewCodec(server.protocol())),
       transport_(group, *this),
-      unattached_(std::move(socket)),
       id_(id),
       peer_(std::move(peer)) {}
 
@@ -110,8 +110,8 @@ void ServerConnection::OnEvents(uint32_t events) {
   outbox_.TakeAll([this](Outgoing& outgoing) { Collect(outgoing); });
   // Each of those resumed comes back through the outbox, answered or not, and so the rest get their turn.
   // No event says that other connections' calls have ended.
-  if (compressed_ != nullptr && !compressed_->empty()) {
-    MayInflate() ? ResumeSome(*compressed_) : transport_.AlarmBy(After(kInflationPoll));
+  if (extras_ != nullptr && !extras_->compressed.empty()) {
+    MayInflate() ? ResumeSome(extras_->compressed) : transport_.AlarmBy(After(kInflationPoll));
   }
   if (!closed()) {
     if (Status status = Exchange(events); !status.ok() || IsDone()) Close(status);
@@ -154,8 +154,7 @@ void ServerConnection::OnEvents(uint32_t events) {
     }
     const bool waits_for_peer = outgoing.kind == Outgoing::Kind::kHeldCall;
     if (waits_for_peer && call.holds_others() && holds_others_since_ == kNever) holds_others_since_ = Clock::now();
-    if (!waits_for_peer && compressed_ == nullptr) compressed_ = std::make_unique<TaskList>();
-    (waits_for_peer ? held_ : *compressed_).Push(call);
+    (waits_for_peer ? held_ : extras().compressed).Push(call);
     return;
   }
   if (call.cancellable()) Untrack(call);

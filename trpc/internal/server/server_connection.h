@@ -85,6 +85,8 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
     uint32_t stream_count = 0;
     // Read for the streams' sake while `unsubmitted_` waited.
     TaskList backlog;
+    // Held until `inflated_` falls.
+    TaskList compressed;
     // Set when the output has ended while the codec drops input.
     TimePoint drop_until = kNever;
   };
@@ -199,6 +201,7 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   Shown<uint32_t> calls_;
   uint32_t max_calls_;
   uint32_t max_call_bytes_ = kMaxCallBytes;
+  Descriptor unattached_;
   size_t call_bytes_ = 0;
   size_t collected_ = 0;  // The part of `unsent_` that stands for the output.
   const Protocol* protocol_ = nullptr;
@@ -212,14 +215,12 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   Transport transport_;
 
   TaskList held_;
-  std::unique_ptr<TaskList> compressed_;  // Held until `inflated_` falls. Few connections ever need it.
   std::atomic<size_t> inflated_ = 0;
   TimePoint holds_others_since_ = kNever;
   TimePoint next_heartbeat_ = kNever;
   TimePoint head_due_ = kNever;  // When the head that is arriving must be whole.
   std::unique_ptr<Extras> extras_;
   Dispatcher::Queues queues_;
-  Descriptor unattached_;
   const uint64_t id_;
   const Address peer_;
   std::stop_source cancellation_;
