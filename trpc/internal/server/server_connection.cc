@@ -107,7 +107,9 @@ void ServerConnection::OnEvents(uint32_t events) {
   // Read first, so that what was sent before the request to close is collected below.
   if (close_requested_.load(std::memory_order_acquire)) transport_.EndInput();
   answered_at_ = kNever;
-  outbox_.TakeAll([this](Outgoing& outgoing) { Collect(outgoing); });
+  std::optional<Frame> spare;
+  const auto collect = [&](Outgoing& outgoing) { Collect(outgoing, spare); };
+  outbox_.TakeAll(collect);
   // Each of those resumed comes back through the outbox, answered or not, and so the rest get their turn.
   // No event says that other connections' calls have ended.
   if (extras_ != nullptr && !extras_->compressed.empty()) {
@@ -127,23 +129,14 @@ void ServerConnection::OnEvents(uint32_t events) {
     transport_.AlarmBy(After(std::chrono::milliseconds(1)));
     return;
   }
-  outbox_.Seal([this](Outgoing& outgoing) { Collect(outgoing); });
+  outbox_.Seal(collect);
   Finish();
 }
 
-[[gnu::always_inline]] inline void ServerConnection::Collect(Outgoing& outgoing) {
+[[gnu::always_inline]] inline void ServerConnection::Collect(Outgoing& outgoing, std::optional<Frame>& spare) {
   collected_ += outgoing.counted;
   if (outgoing.kind == Outgoing::Kind::kPush) {
-    const std::unique_ptr<PushedMessage> message(static_cast<PushedMessage*>(&outgoing));
-    if (closed()) return;
-    Frame frame;
-    frame.one_way = true;
-    frame.format.content_type = ContentType::kRaw;
-    frame.method = message->method;
-    frame.body = std::move(message->body);
-    if (const Status status = codec_->Encode(frame, transport_.BeginOutput()); !status.ok()) {
-      server_.logger().Error("cannot send message {} to {}: {}", frame.method, peer_.ToString(), status.message());
-    }
+    EncodePush(std::unique_ptr<PushedMessage>(static_cast<PushedMessage*>(&outgoing)), spare);
     return;
   }
   auto& call = static_cast<ServerCall&>(outgoing);
@@ -161,6 +154,19 @@ void ServerConnection::OnEvents(uint32_t events) {
   call_bytes_ -= call.size();
   if (--calls_ == 0) active_ = CoarseNow();
   EncodeReply(call);
+}
+
+void ServerConnection::EncodePush(std::unique_ptr<PushedMessage> message, std::optional<Frame>& spare) {
+  if (closed()) return;
+  Frame& frame = spare ? *spare : spare.emplace();
+  frame.one_way = true;
+  frame.format.content_type = ContentType::kRaw;
+  frame.method = message->method;
+  frame.body = std::move(message->body);
+  if (const Status status = codec_->Encode(frame, transport_.BeginOutput()); !status.ok()) {
+    server_.logger().Error("cannot send message {} to {}: {}", frame.method, peer_.ToString(), status.message());
+  }
+  frame.Clear();
 }
 
 [[gnu::always_inline]] inline void ServerConnection::EncodeReply(ServerCall& call) {

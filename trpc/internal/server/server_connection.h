@@ -14,6 +14,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 
@@ -141,7 +142,9 @@ class ServerConnection final : public std::enable_shared_from_this<ServerConnect
   void TimeHead();
   // Tells the codec, once each, that the server drains and that the input has ended. Whether it did either.
   bool TellCodec(bool draining);
-  void Collect(Outgoing& outgoing);
+  // One `spare` frame serves all the pushes of a batch: it is cheaper to clear than to make.
+  void Collect(Outgoing& outgoing, std::optional<Frame>& spare);
+  void EncodePush(std::unique_ptr<PushedMessage> message, std::optional<Frame>& spare);
   void EncodeReply(ServerCall& call);
   Status Exchange(uint32_t events);
   Status Flush();
