@@ -9,7 +9,6 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <exception>
 #include <latch>
 #include <memory>
 #include <string>
@@ -17,6 +16,7 @@
 #include <utility>
 
 #include "trpc/config/describe.h"
+#include "trpc/internal/exception_text.h"
 
 namespace trpc {
 namespace {
@@ -98,8 +98,8 @@ Status PrintConfig(const Config& config) {
 Status SetUp(App& app, const std::function<Status(App&)>& setup) {
   try {
     return setup(app);
-  } catch (const std::exception& error) {
-    return {StatusCode::kUnknown, fmt::format("setup threw: {}", error.what())};
+  } catch (...) {
+    return {StatusCode::kUnknown, fmt::format("setup threw: {}", internal::CaughtExceptionText())};
   }
 }
 

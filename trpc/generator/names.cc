@@ -26,7 +26,7 @@ constexpr std::string_view kMacros = " EOF NULL alloca assert errno linux offset
 constexpr std::string_view kGeneratedClasses = " Service AsyncService Client AsyncClient OneWayClient ";
 constexpr std::string_view kNotForServices = " kName google std trpc ";
 constexpr std::string_view kNotForMethods =
-    " async one_way service_name service_methods stub_ async_client_ one_way_client_ ";
+    " async one_way service_name service_methods service_kind stub_ async_client_ one_way_client_ ";
 
 bool IsIn(std::string_view list, const std::string& word) {
   return list.find(' ' + word + ' ') != std::string_view::npos;

@@ -198,6 +198,29 @@ TEST_P(FleetTest, EndpointWhoseStreamsSucceedAgainWinsItsShareBack) {
   EXPECT_GT(visits_in(200), 50);
 }
 
+TEST_P(FleetTest, StreamFromBeforeAnEjectionDoesNotUndoIt) {
+  auto service = std::make_shared<RawService>("broken");
+  service->OnAny([](auto&, auto&, auto&) { return Status(StatusCode::kInternal, "no disk"); });
+  service->OnAnyStream([](ServerContext&, ServerStream<Buffer, Buffer>& stream) {
+    for (Buffer bytes; stream.Read(bytes);) stream.Write(bytes);
+    return Status();
+  });
+  const auto broken = StartServer(service);
+  const auto good = StartServer(Named("good"));
+  const Stub stub = *app_->OpenStub({.target = broken->address()->ToString() + "," + good->address()->ToString(),
+                                     .load_balance = LoadBalance::kRoundRobin,
+                                     .timeout = kPatience});
+  auto stream = stub.Open("/a.B/C", CallShape::kBidiStream);
+  // Only the broken one has streams.
+  if (Buffer echo; !stream.Write(Buffer("x")) || !stream.Read(echo))
+    stream = stub.Open("/a.B/C", CallShape::kBidiStream);
+  CountReplies(Greeter::Client(stub), 12);
+  ASSERT_EQ(StateOf(*broken->address()).health, BackendHealth::kFailing);
+  EXPECT_TRUE(IsOk(stream.Finish()));
+  EXPECT_TRUE(Eventually([&] { return StateOf(*broken->address()).in_flight == 0U; }));
+  EXPECT_EQ(StateOf(*broken->address()).health, BackendHealth::kFailing);
+}
+
 TEST_P(FleetTest, ThousandRetriesFromContinuationsDoNotDeepenTheStack) {
   const RawServer closed;
   const Greeter::Client client = Connect({closed.address()});

@@ -21,8 +21,7 @@ constexpr Duration kTimeToClose = 500ms;
 }  // namespace
 
 void Health::Record(Outcome outcome, TimePoint started, TimePoint now, bool may_eject) {
-  // An attempt from before the ejection is old news.
-  if (outcome == Outcome::kNone || (!healthy() && started < ejected_at_)) return;
+  if (outcome == Outcome::kNone || IsOldNews(started)) return;
   if (outcome == Outcome::kUnreachable || outcome == Outcome::kStopping) {
     Eject(BackendHealth::kUnreachable, now);
     if (outcome == Outcome::kStopping) probe_at_ = std::max(probe_at_, now + kTimeToClose);

@@ -36,6 +36,8 @@ class Health {
 
   BackendHealth state() const { return state_; }
   bool healthy() const { return state_ == BackendHealth::kHealthy; }
+  // Whether an attempt that began at `started` is from before the ejection, and so says nothing.
+  bool IsOldNews(TimePoint started) const { return !healthy() && started < ejected_at_; }
   // While it is ejected: when a call may try it.
   TimePoint probe_at() const { return probe_at_; }
   void StartProbe(TimePoint now);

@@ -235,7 +235,7 @@ void Place::Record(ClientCall& call, Outcome outcome, const Status& status, Time
     ++backend.failures;
     backend.last_failure = status;
   }
-  if (backend.removed) return;
+  if (backend.removed || backend.health.IsOldNews(call.started)) return;
   if (outcome == Outcome::kUnreachable && status.wire_code() != wire_code::kConnect) outcome = Outcome::kStopping;
   const bool had_healthy = balancer_.healthy_count() > 0;
   // A stream's length says nothing of its server.
