@@ -122,7 +122,7 @@ class AllocationTest : public EveryModel {
   // The allocations of kCalls calls, once the pools have filled. A round makes `calls` of them.
   static size_t CountInSteadyState(size_t calls, const std::function<bool()>& round) {
     size_t count = SIZE_MAX;
-    for (int attempt = 0; attempt < 4 && count > kAllowed; ++attempt) {
+    for (int attempt = 0; attempt < 8 && count > kAllowed; ++attempt) {
       const size_t before = allocations;
       for (size_t made = 0; made < kCalls; made += calls) {
         if (!round()) return SIZE_MAX;

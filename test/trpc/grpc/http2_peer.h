@@ -126,7 +126,12 @@ class Peer {
 
   // Whether all of it was taken.
   bool Send(std::string_view bytes) {
-    return send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL) == static_cast<ssize_t>(bytes.size());
+    while (!bytes.empty()) {
+      const ssize_t size = send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+      if (size < 0 && errno != EINTR) return false;
+      if (size > 0) bytes.remove_prefix(static_cast<size_t>(size));
+    }
+    return true;
   }
   void Close() { socket_ = {}; }
 
@@ -176,10 +181,17 @@ class Peer {
 
   std::optional<std::string> Take(size_t size) {
     std::string bytes(size, '\0');
-    const ssize_t got = size == 0 ? 0 : recv(socket_.get(), bytes.data(), size, MSG_WAITALL);
-    if (got == static_cast<ssize_t>(size)) return bytes;
-    closed_ = got >= 0 || errno != EAGAIN;
-    return std::nullopt;
+    for (size_t taken = 0; taken < size;) {
+      // With a timeout on the socket, even a pause of the process cuts this short.
+      const ssize_t got = recv(socket_.get(), bytes.data() + taken, size - taken, 0);
+      if (got > 0) {
+        taken += static_cast<size_t>(got);
+      } else if (got == 0 || errno != EINTR) {
+        closed_ = got == 0 || errno != EAGAIN;
+        return std::nullopt;
+      }
+    }
+    return bytes;
   }
 
   bool ReadFrame() {

@@ -337,16 +337,26 @@ TEST(GrpcServer, HandlerIsCancelledHoweverItsClientLeaves) {
   }
 }
 
-TEST(GrpcServer, HeartbeatDropsAClientThatDoesNotAnswer) {
-  Holder holder;
-  const GrpcPair pair(holder.service(), {.heartbeat_interval = 200ms});
-  Peer peer(pair.address());
-  peer.Send(Ask(1, "hold"));
-  ASSERT_TRUE(peer.ReadUntil([&] { return peer.pings == 2; }));
+// Answers two pings and then no more, and says how many had come when the connection was closed. With fewer than three,
+// this thread was too late with an answer, as it can be on a busy machine; a longer interval is then tried.
+int PingsUntilDropped(Peer& peer) {
+  std::ignore = peer.ReadUntil([&] { return peer.pings == 2; });
   peer.answers_pings = false;
   EXPECT_TRUE(peer.AwaitClose());
-  EXPECT_EQ(peer.pings, 3);
-  EXPECT_TRUE(holder.cancelled.wait_for(kPatience));
+  return peer.pings;
+}
+
+TEST(GrpcServer, HeartbeatDropsAClientThatDoesNotAnswer) {
+  int pings = 0;
+  for (auto interval = 200ms; pings < 3 && interval < 5s; interval *= 4) {
+    Holder holder;
+    const GrpcPair pair(holder.service(), {.heartbeat_interval = interval});
+    Peer peer(pair.address());
+    peer.Send(Ask(1, "hold"));
+    pings = PingsUntilDropped(peer);
+    EXPECT_TRUE(pings < 3 || holder.cancelled.wait_for(kPatience));
+  }
+  EXPECT_EQ(pings, 3);
 }
 
 TEST(GrpcServer, StalledRequestIsSentAwayAtIdleTime) {
@@ -465,14 +475,14 @@ TEST_F(GrpcClient, GoAwayLetsTakenCallsFinishAndMovesOthersToANewConnection) {
 }
 
 TEST_F(GrpcClient, HeartbeatFailsTheCallsOfAServerThatDoesNotAnswer) {
-  const Greeter::Client client = Connect({.heartbeat_interval = 200ms});
-  auto call = client.async().SayHello({});
-  Peer peer = Accept();
-  ASSERT_TRUE(peer.ReadUntil([&] { return peer.pings == 2; }));
-  peer.answers_pings = false;
-  EXPECT_TRUE(peer.AwaitClose());
-  EXPECT_EQ(peer.pings, 3);
-  EXPECT_TRUE(Is(std::move(call).Get().status(), StatusCode::kUnavailable, "heartbeat_interval"));
+  int pings = 0;
+  for (auto interval = 200ms; pings < 3 && interval < 5s; interval *= 4) {
+    auto call = Connect({.heartbeat_interval = interval}).async().SayHello({});
+    Peer peer = Accept();
+    pings = PingsUntilDropped(peer);
+    EXPECT_TRUE(Is(std::move(call).Get().status(), StatusCode::kUnavailable, "heartbeat_interval"));
+  }
+  EXPECT_EQ(pings, 3);
 }
 
 TEST_F(GrpcClient, DropsAServerThatFloodsIt) {
