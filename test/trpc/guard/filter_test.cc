@@ -397,7 +397,8 @@ TEST(FilterConfigTest, TokensAreNeverPrinted) {
 
 TEST(FilterConfigTest, MistakesAreNamed) {
   EXPECT_THAT(Check("server: {filter: [bearer_tokn]}"), HasSubstr(R"(did you mean "bearer_token"?)"));
-  EXPECT_THAT(Check("server: {filter: [bearer_token]}"), HasSubstr("it has no token"));
+  EXPECT_THAT(Check("server:\n  filter: [bearer_token]"),
+              HasSubstr(R"(a.yaml:2: the filter "bearer_token": it has no token)"));
   EXPECT_THAT(Check("client: {service: [{target: 'a:1', filter: [flow_control]}]}"),
               HasSubstr(R"(a.yaml:1: the filter "flow_control": it is not a filter for clients)"));
   EXPECT_THAT(Check("server: {service: [{filter_config: {bearer_token: {token: a}}}]}"),

@@ -11,7 +11,9 @@ namespace trpc::internal {
 
 Status FilterSet::MakeAll() {
   if (config_.server.services.empty()) {
-    if (auto chain = ChainFor(ServiceConfig()); !chain.ok()) return std::move(chain).status();
+    // The entry that services then share is not in the file, but its filters are.
+    const ServiceConfig implied{.origin = config_.document["server"]["filter"].origin()};
+    if (auto chain = ChainFor(implied); !chain.ok()) return std::move(chain).status();
   }
   for (const ServiceConfig& entry : config_.server.services) {
     if (auto chain = ChainFor(entry); !chain.ok()) return std::move(chain).status();
