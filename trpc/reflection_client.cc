@@ -8,6 +8,7 @@
 #include <map>
 #include <utility>
 
+#include "trpc/config/internal/messages.h"
 #include "trpc/internal/standard/protos.h"
 #include "trpc/stream.h"
 
@@ -26,6 +27,21 @@ constexpr int kDeepestImport = 100;
 Status BadAnswer(std::string_view fault) {
   return {StatusCode::kInternal, fmt::format("the server's reflection {}", fault)};
 }
+
+// Without a collector, protobuf would write the server's text to standard error as it is.
+struct FirstDescriptorError final : pb::DescriptorPool::ErrorCollector {
+#if GOOGLE_PROTOBUF_VERSION >= 4022000
+  void RecordError(absl::string_view /*file*/, absl::string_view /*element*/, const pb::Message* /*descriptor*/,
+                   ErrorLocation /*location*/, absl::string_view message) override {
+#else
+  void AddError(const std::string& /*file*/, const std::string& /*element*/, const pb::Message* /*descriptor*/,
+                ErrorLocation /*location*/, const std::string& message) override {
+#endif
+    if (text.empty()) text = std::string(message);
+  }
+
+  std::string text;
+};
 
 }  // namespace
 
@@ -93,8 +109,9 @@ class ReflectionClient::State {
     for (const std::string& imported : file->second.dependency()) {
       if (auto built = Build(imported, depth + 1); !built.ok()) return built;
     }
-    if (const pb::FileDescriptor* built = pool_.BuildFile(file->second)) return built;
-    return BadAnswer(fmt::format("gave {}, which is not valid", name));
+    FirstDescriptorError error;
+    if (const pb::FileDescriptor* built = pool_.BuildFileCollectingErrors(file->second, &error)) return built;
+    return BadAnswer(fmt::format("gave {}, which is not valid: {}", name, internal::Quote(error.text)));
   }
 
  private:
