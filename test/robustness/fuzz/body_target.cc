@@ -60,8 +60,10 @@ class BodyTarget final : public FuzzTarget {
         !input.empty()) {
       google::protobuf::util::JsonParseOptions options;
       options.ignore_unknown_fields = true;
+      // Only ours skips a byte order mark.
+      const std::string_view json = input.substr(input.starts_with("\xef\xbb\xbf") ? 3 : 0);
       Note expected;
-      TRPC_CHECK(google::protobuf::util::JsonStringToMessage(input, &expected, options).ok() && Same(note, expected),
+      TRPC_CHECK(google::protobuf::util::JsonStringToMessage(json, &expected, options).ok() && Same(note, expected),
                  "JSON was read otherwise than protobuf reads it");
     }
     if (Buffer written; read) std::ignore = WriteBody(note, format, written);
