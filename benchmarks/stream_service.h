@@ -9,7 +9,7 @@ namespace trpc::test::helloworld {
 
 class StreamService : public Streamer::Service {
  public:
-  Status Download(ServerContext& /*context*/, const HelloRequest& request, StreamWriter<HelloReply> replies) override {
+  Status Download(ServerContext& /*context*/, const HelloRequest& request, ServerWriter<HelloReply> replies) override {
     HelloReply reply;
     reply.set_msg(request.msg());
     while (replies.Write(reply)) {
@@ -17,7 +17,7 @@ class StreamService : public Streamer::Service {
     return {};
   }
 
-  Status Upload(ServerContext& /*context*/, StreamReader<HelloRequest> requests, HelloReply& reply) override {
+  Status Upload(ServerContext& /*context*/, ServerReader<HelloRequest> requests, HelloReply& reply) override {
     uint64_t count = 0;
     for (HelloRequest request; requests.Read(request);) ++count;
     reply.set_msg(std::to_string(count));

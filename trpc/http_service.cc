@@ -61,18 +61,18 @@ Duration PatienceOf(std::chrono::milliseconds limit) { return limit.count() > 0 
 
 }  // namespace
 
-HttpStream::HttpStream(ServerContext& context, const HttpRequest& request)
+HttpServerStream::HttpServerStream(ServerContext& context, const HttpRequest& request)
     : context_(context), stream_(context), has_body_(request.verb != "HEAD") {
   const ServiceConfig& config = static_cast<internal::ServerCall&>(context).server_connection().server().config();
   write_patience_ = PatienceOf(config.idle_time);
   read_patience_ = config.stream_read_timeout.count() > 0 ? config.stream_read_timeout : write_patience_;
 }
 
-bool HttpStream::Read(Buffer& piece, ReadOptions options) const {
+bool HttpServerStream::Read(Buffer& piece, ReadOptions options) const {
   return stream_.Read(piece, {.timeout = options.timeout.value_or(read_patience_)});
 }
 
-bool HttpStream::Respond(const HttpResponse& response) {
+bool HttpServerStream::Respond(const HttpResponse& response) {
   // After a failed read, the response is left to tell of that.
   if (!status().ok() || std::exchange(responded_, true)) return false;
   SetHead(response, context_);
@@ -81,7 +81,7 @@ bool HttpStream::Respond(const HttpResponse& response) {
   return response.body.empty() ? has_body_ && status().ok() : Write(response.body);
 }
 
-bool HttpStream::Write(const Buffer& piece) {
+bool HttpServerStream::Write(const Buffer& piece) {
   if (!responded_ && !Respond({})) return false;
   return has_body_ && stream_.Write(piece, {.timeout = write_patience_});
 }
@@ -111,7 +111,7 @@ void HttpService::OnStream(std::string route, StreamHandler handler) {
                                                                         ServerStream<Buffer, Buffer>& /*stream*/) {
     Result<HttpRequest> request = ReadRequest(context, *pattern);
     if (!request.ok()) return std::move(request).status();
-    HttpStream stream(context, *request);
+    HttpServerStream stream(context, *request);
     return handler(context, *request, stream);
   };
   AddServiceMethod(Method::OfRawStream(std::move(route), CallShape::kBidiStream, std::move(raw)));

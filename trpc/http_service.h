@@ -13,7 +13,7 @@
 namespace trpc {
 
 // The bodies of a request and its response, piece by piece. Valid until its handler returns.
-class HttpStream {
+class HttpServerStream {
  public:
   // Waits for the next piece of the request's body. False at its end, or if status() is a failure.
   [[nodiscard]] bool Read(Buffer& piece, ReadOptions options = {}) const;
@@ -26,7 +26,7 @@ class HttpStream {
 
  private:
   friend class HttpService;
-  HttpStream(ServerContext& context, const HttpRequest& request);
+  HttpServerStream(ServerContext& context, const HttpRequest& request);
 
   ServerContext& context_;
   ServerStream<Buffer, Buffer> stream_;
@@ -46,7 +46,8 @@ class HttpService final : public Service {
  public:
   using Handler = std::function<Status(ServerContext& context, const HttpRequest& request, HttpResponse& response)>;
   // `request` has no body. A failure after the response has begun breaks the connection.
-  using StreamHandler = std::function<Status(ServerContext& context, const HttpRequest& request, HttpStream& stream)>;
+  using StreamHandler =
+      std::function<Status(ServerContext& context, const HttpRequest& request, HttpServerStream& stream)>;
 
   // `name` finds the config entry, as a proto service's name does.
   explicit HttpService(std::string name) : Service(std::move(name), {}) {}

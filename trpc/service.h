@@ -70,20 +70,20 @@ struct Method {
   }
   template <auto kHandler, typename Outcome, typename Class, typename Request, typename Reply>
   static Method Bind(std::string path,
-                     Outcome (Class::* /*handler*/)(ServerContext&, const Request&, StreamWriter<Reply>)) {
+                     Outcome (Class::* /*handler*/)(ServerContext&, const Request&, ServerWriter<Reply>)) {
     return Make<Outcome, Request, Reply>(std::move(path), CallShape::kServerStream,
                                          [](Service& service, ServerContext& context, const auto& request, auto&) {
                                            return (static_cast<Class&>(service).*kHandler)(
                                                context, static_cast<const Request&>(request),
-                                               StreamWriter<Reply>(context));
+                                               ServerWriter<Reply>(context));
                                          });
   }
   template <auto kHandler, typename Outcome, typename Class, typename Request, typename Reply>
-  static Method Bind(std::string path, Outcome (Class::* /*handler*/)(ServerContext&, StreamReader<Request>, Reply&)) {
+  static Method Bind(std::string path, Outcome (Class::* /*handler*/)(ServerContext&, ServerReader<Request>, Reply&)) {
     return Make<Outcome, Request, Reply>(std::move(path), CallShape::kClientStream,
                                          [](Service& service, ServerContext& context, const auto&, auto& reply) {
                                            return (static_cast<Class&>(service).*kHandler)(
-                                               context, StreamReader<Request>(context), static_cast<Reply&>(reply));
+                                               context, ServerReader<Request>(context), static_cast<Reply&>(reply));
                                          });
   }
   template <auto kHandler, typename Outcome, typename Class, typename Request, typename Reply>

@@ -166,9 +166,9 @@ class ServerStream : public internal::TypedEnd<internal::StreamEnd, Request, Rep
 };
 
 template <typename Request>
-using StreamReader = ServerStream<Request, NoMessages>;
+using ServerReader = ServerStream<Request, NoMessages>;
 template <typename Reply>
-using StreamWriter = ServerStream<NoMessages, Reply>;
+using ServerWriter = ServerStream<NoMessages, Reply>;
 
 // A caller's end of a stream of replies. Destroying it cancels the stream.
 template <typename Request, typename Reply>

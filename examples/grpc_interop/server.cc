@@ -92,12 +92,12 @@ class InteropService final : public TestService::Service {
   }
 
   Status StreamingOutputCall(ServerContext& context, const StreamingOutputCallRequest& request,
-                             trpc::StreamWriter<StreamingOutputCallResponse> replies) override {
+                             trpc::ServerWriter<StreamingOutputCallResponse> replies) override {
     EchoMetadata(context);
     return Respond(context, request, replies);
   }
 
-  Status StreamingInputCall(ServerContext& context, trpc::StreamReader<StreamingInputCallRequest> requests,
+  Status StreamingInputCall(ServerContext& context, trpc::ServerReader<StreamingInputCallRequest> requests,
                             StreamingInputCallResponse& reply) override {
     EchoMetadata(context);
     size_t total = 0;

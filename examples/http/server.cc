@@ -30,7 +30,7 @@ class CatalogImpl final : public shop::Catalog::Service {
   }
 
   trpc::Status ListItems(trpc::ServerContext& /*context*/, const shop::ListRequest& request,
-                         trpc::StreamWriter<shop::Item> items) override {
+                         trpc::ServerWriter<shop::Item> items) override {
     for (const Prices::value_type& price : prices_) {
       if (request.max_cents() != 0 && price.second > request.max_cents()) continue;
       if (!items.Write(ItemOf(price))) break;
@@ -50,7 +50,8 @@ class CatalogImpl final : public shop::Catalog::Service {
 };
 
 // Takes a body of any size, a piece at a time.
-trpc::Status Weigh(trpc::ServerContext& /*context*/, const trpc::HttpRequest& /*request*/, trpc::HttpStream& stream) {
+trpc::Status Weigh(trpc::ServerContext& /*context*/, const trpc::HttpRequest& /*request*/,
+                   trpc::HttpServerStream& stream) {
   size_t size = 0;
   for (trpc::Buffer piece; stream.Read(piece);) size += piece.size();
   if (!stream.status().ok()) return stream.status();
@@ -60,7 +61,7 @@ trpc::Status Weigh(trpc::ServerContext& /*context*/, const trpc::HttpRequest& /*
 }
 
 // Gives a body of any size, as fast as the client reads it.
-trpc::Status Pad(trpc::ServerContext& /*context*/, const trpc::HttpRequest& request, trpc::HttpStream& stream) {
+trpc::Status Pad(trpc::ServerContext& /*context*/, const trpc::HttpRequest& request, trpc::HttpServerStream& stream) {
   const std::string_view text = request.query.Find("kib").value_or("1");
   size_t count = 0;
   if (std::from_chars(text.begin(), text.end(), count).ec != std::errc()) {

@@ -12,14 +12,14 @@ namespace numbers {
 class BlockingNumbers final : public Numbers::Service {
  public:
   trpc::Status Count(trpc::ServerContext& /*context*/, const Number& last,
-                     trpc::StreamWriter<Number> replies) override {
+                     trpc::ServerWriter<Number> replies) override {
     for (int64_t done = 0; done < last.value(); ++done) {
       if (!replies.Write(NumberOf(done + 1))) break;
     }
     return replies.status();
   }
 
-  trpc::Status Sum(trpc::ServerContext& /*context*/, trpc::StreamReader<Number> requests, Number& sum) override {
+  trpc::Status Sum(trpc::ServerContext& /*context*/, trpc::ServerReader<Number> requests, Number& sum) override {
     for (Number number; requests.Read(number);) {
       if (!Add(number, sum)) return Overflow();
     }

@@ -12,7 +12,7 @@ namespace numbers {
 class CoroutineNumbers final : public Numbers::AsyncService {
  public:
   trpc::Future<trpc::Status> Count(trpc::ServerContext& /*context*/, const Number& last,
-                                   trpc::StreamWriter<Number> replies) override {
+                                   trpc::ServerWriter<Number> replies) override {
     Number number;
     while (number.value() < last.value()) {
       number.set_value(number.value() + 1);
@@ -21,7 +21,7 @@ class CoroutineNumbers final : public Numbers::AsyncService {
     co_return replies.status();
   }
 
-  trpc::Future<trpc::Status> Sum(trpc::ServerContext& /*context*/, trpc::StreamReader<Number> requests,
+  trpc::Future<trpc::Status> Sum(trpc::ServerContext& /*context*/, trpc::ServerReader<Number> requests,
                                  Number& sum) override {
     Number number;
     while (co_await requests.ReadAsync(number)) {

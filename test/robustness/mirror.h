@@ -32,7 +32,7 @@ class MirrorService : public Mirror::Service {
     return Obey(request);
   }
 
-  Status Upload(ServerContext& /*context*/, StreamReader<Note> requests, Note& reply) override {
+  Status Upload(ServerContext& /*context*/, ServerReader<Note> requests, Note& reply) override {
     uint32_t count = 0;
     for (Note note; requests.Read(note); ++count) {
       if (Status status = Obey(note); !status.ok()) return status;
@@ -42,7 +42,7 @@ class MirrorService : public Mirror::Service {
     return requests.status();
   }
 
-  Status Download(ServerContext& context, const Note& request, StreamWriter<Note> replies) override {
+  Status Download(ServerContext& context, const Note& request, ServerWriter<Note> replies) override {
     context.reply_trailers() = context.Child().metadata;
     for (uint32_t i = 0; i < std::min(request.count(), limits_.count); ++i) {
       if (!replies.Write(request)) return replies.status();

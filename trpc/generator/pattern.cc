@@ -51,12 +51,12 @@ Variables SignatureOf(const MethodDescriptor& method) {
     call = "Open" + both;
     arguments = "::trpc::CallShape::kBidiStream, options";
   } else if (method.client_streaming()) {
-    variables = handler("::trpc::StreamReader<" + request + '>', " requests", reply + '&', " reply");
+    variables = handler("::trpc::ServerReader<" + request + '>', " requests", reply + '&', " reply");
     outcome = "::trpc::ClientWriter" + both;
     call = "OpenWriter" + both;
     arguments = "options";
   } else if (method.server_streaming()) {
-    variables = handler("const " + request + '&', " request", "::trpc::StreamWriter<" + reply + '>', " replies");
+    variables = handler("const " + request + '&', " request", "::trpc::ServerWriter<" + reply + '>', " replies");
     outcome = "::trpc::ClientReader<" + reply + '>';
     call = "OpenReader<" + reply + '>';
   } else {

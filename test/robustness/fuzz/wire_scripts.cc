@@ -108,7 +108,7 @@ std::vector<std::shared_ptr<Service>> ServicesFor(std::string_view protocol) {
     response = {.headers = request.query, .body = Buffer(*request.parameters.Find("id"))};
     return Status();
   });
-  routes->OnStream("PUT /files/{path...}", [](ServerContext&, const HttpRequest&, HttpStream& stream) {
+  routes->OnStream("PUT /files/{path...}", [](ServerContext&, const HttpRequest&, HttpServerStream& stream) {
     stream.Respond({});
     for (Buffer piece; stream.Read(piece) && stream.Write(piece);) {
     }

@@ -72,7 +72,7 @@ class FlakyStock final : public Stock::Service {
   Status Take(ServerContext& context, const Item& request, Item& reply) override {
     return Count(context, request, reply);
   }
-  Status Follow(ServerContext& /*context*/, const Item& request, StreamWriter<Item> replies) override {
+  Status Follow(ServerContext& /*context*/, const Item& request, ServerWriter<Item> replies) override {
     Item item;
     item.set_name(request.name() + name_);
     replies.Write(item);

@@ -116,7 +116,7 @@ class Speller final : public Service {
                                  Method::Of<&Speller::Repeat>(std::string(kRepeat))}) {}
 
   // One message for each letter. It fails at a '!', and from a '*' goes on until the stream fails.
-  Status Spell(ServerContext& context, const HelloRequest& request, StreamWriter<HelloReply> replies) {
+  Status Spell(ServerContext& context, const HelloRequest& request, ServerWriter<HelloReply> replies) {
     HelloReply reply;
     for (const char letter : request.msg()) {
       if (letter == '!') return {StatusCode::kAborted, "no\n\ndata: more"};
@@ -179,7 +179,7 @@ class HttpTest : public RpcTest {
     for (const char* route : {"GET /users/{id}", "GET /users/me", "PUT /users/{id}", "GET /files/{path...}"}) {
       routes->On(route, Describe);
     }
-    routes->OnStream("PUT /upload", [this](ServerContext&, const HttpRequest& request, HttpStream& stream) {
+    routes->OnStream("PUT /upload", [this](ServerContext&, const HttpRequest& request, HttpServerStream& stream) {
       if (request.query.Find("refuse")) return Status(StatusCode::kPermissionDenied, "not today");
       streamed_.may_read.Wait();
       for (Buffer piece; stream.Read(piece);) streamed_.bytes += piece.size();
@@ -188,19 +188,20 @@ class HttpTest : public RpcTest {
       streamed_.ended.Set();
       return streamed_.status;
     });
-    routes->OnStream("GET /download/{size}", [this](ServerContext&, const HttpRequest& request, HttpStream& stream) {
-      stream.Respond({.headers = request.query});
-      const Buffer block(std::string(50'000, 'd'));
-      for (size_t left = std::stoul(std::string(*request.parameters.Find("size"))); left > 0;) {
-        const Buffer piece = block.Sub(0, std::min(left, block.size()));
-        if (!stream.Write(piece)) break;
-        left -= piece.size();
-        streamed_.bytes += piece.size();
-      }
-      streamed_.status = stream.status();
-      streamed_.ended.Set();
-      return request.query.Find("x-fail") ? Status(StatusCode::kDataLoss, "the disk broke") : Status();
-    });
+    routes->OnStream("GET /download/{size}",
+                     [this](ServerContext&, const HttpRequest& request, HttpServerStream& stream) {
+                       stream.Respond({.headers = request.query});
+                       const Buffer block(std::string(50'000, 'd'));
+                       for (size_t left = std::stoul(std::string(*request.parameters.Find("size"))); left > 0;) {
+                         const Buffer piece = block.Sub(0, std::min(left, block.size()));
+                         if (!stream.Write(piece)) break;
+                         left -= piece.size();
+                         streamed_.bytes += piece.size();
+                       }
+                       streamed_.status = stream.status();
+                       streamed_.ended.Set();
+                       return request.query.Find("x-fail") ? Status(StatusCode::kDataLoss, "the disk broke") : Status();
+                     });
     return routes;
   }
 };

@@ -44,8 +44,8 @@ inline std::string Exchange(const ClientStream<HelloRequest, HelloReply>& stream
 
 // A method that has no script acts as StreamService's.
 struct Script {
-  std::function<Status(ServerContext&, const HelloRequest&, StreamWriter<HelloReply>)> download{};
-  std::function<Status(ServerContext&, StreamReader<HelloRequest>, HelloReply&)> upload{};
+  std::function<Status(ServerContext&, const HelloRequest&, ServerWriter<HelloReply>)> download{};
+  std::function<Status(ServerContext&, ServerReader<HelloRequest>, HelloReply&)> upload{};
   std::function<Status(ServerContext&, EchoStream)> echo{};
 };
 
@@ -53,11 +53,11 @@ class ScriptedStreams final : public StreamService {
  public:
   explicit ScriptedStreams(Script script) : script_(std::move(script)) {}
 
-  Status Download(ServerContext& context, const HelloRequest& request, StreamWriter<HelloReply> replies) override {
+  Status Download(ServerContext& context, const HelloRequest& request, ServerWriter<HelloReply> replies) override {
     return script_.download ? script_.download(context, request, replies)
                             : StreamService::Download(context, request, replies);
   }
-  Status Upload(ServerContext& context, StreamReader<HelloRequest> requests, HelloReply& reply) override {
+  Status Upload(ServerContext& context, ServerReader<HelloRequest> requests, HelloReply& reply) override {
     return script_.upload ? script_.upload(context, requests, reply) : StreamService::Upload(context, requests, reply);
   }
   Status Echo(ServerContext& context, EchoStream stream) override {

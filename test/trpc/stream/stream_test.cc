@@ -53,7 +53,7 @@ TEST_P(StreamTest, EachShapeDeliversEveryMessageInOrder) {
   const Texts texts = {"a", "", "", std::string(3000, 'b'), "", std::string(300'000, 'c'), "d", ""};
   const StreamPair pair =
       Start({.download =
-                 [&](ServerContext&, const HelloRequest& request, const StreamWriter<HelloReply>& replies) {
+                 [&](ServerContext&, const HelloRequest& request, const ServerWriter<HelloReply>& replies) {
                    EXPECT_EQ(request.msg(), "all");
                    for (const std::string& text : texts) EXPECT_TRUE(replies.Write(Reply(text)));
                    return Status();
@@ -80,14 +80,14 @@ TEST_P(StreamTest, EachShapeDeliversEveryMessageInOrder) {
 class CoroutineStreams final : public Streamer::AsyncService {
  public:
   Future<Status> Download(ServerContext& /*context*/, const HelloRequest& request,
-                          StreamWriter<HelloReply> replies) override {
+                          ServerWriter<HelloReply> replies) override {
     const HelloReply reply = Reply(request.msg());
     for (int i = 0; i < 100; ++i) {
       if (!co_await replies.WriteAsync(reply)) break;
     }
     co_return Status();
   }
-  Future<Status> Upload(ServerContext& /*context*/, StreamReader<HelloRequest> requests, HelloReply& reply) override {
+  Future<Status> Upload(ServerContext& /*context*/, ServerReader<HelloRequest> requests, HelloReply& reply) override {
     HelloRequest request;
     while (co_await requests.ReadAsync(request)) reply.mutable_msg()->append(request.msg(), 0, 1);
     co_return Status();
@@ -224,7 +224,7 @@ TEST_P(StreamTest, StreamThatIsNeverReadTimesOutItsWriterAndHoldsUpNothingElse) 
   Outcome download;
   Event upload_failed;
   const StreamPair pair = Start({.download =
-                                     [&](ServerContext&, const HelloRequest&, const StreamWriter<HelloReply>& replies) {
+                                     [&](ServerContext&, const HelloRequest&, const ServerWriter<HelloReply>& replies) {
                                        const Future<bool> waiting = FillWindow(replies, Reply(Page()));
                                        full.Set();
                                        others_done.Wait();
@@ -232,7 +232,7 @@ TEST_P(StreamTest, StreamThatIsNeverReadTimesOutItsWriterAndHoldsUpNothingElse) 
                                        return download.Set(replies.status());
                                      },
                                  .upload =
-                                     [&](ServerContext&, const StreamReader<HelloRequest>& requests, HelloReply&) {
+                                     [&](ServerContext&, const ServerReader<HelloRequest>& requests, HelloReply&) {
                                        requests.SendMetadata();
                                        upload_failed.Wait();
                                        return Status();
@@ -258,14 +258,14 @@ TEST_P(StreamTest, WriterThatWaitsForRoomWakesWhenTheReaderEndsOrRefusesAMessage
   std::array<Event, 3> full;
   Outcome download;
   const StreamPair pair = Start({.download =
-                                     [&](ServerContext&, const HelloRequest&, const StreamWriter<HelloReply>& replies) {
+                                     [&](ServerContext&, const HelloRequest&, const ServerWriter<HelloReply>& replies) {
                                        Future<bool> waiting = FillWindow(replies, Reply(Page()));
                                        full[0].Set();
                                        if (std::move(waiting).Get()) Flood(replies, Reply(Page()));
                                        return download.Set(replies.status());
                                      },
                                  .upload =
-                                     [&](ServerContext&, const StreamReader<HelloRequest>& requests, HelloReply&) {
+                                     [&](ServerContext&, const ServerReader<HelloRequest>& requests, HelloReply&) {
                                        requests.SendMetadata();
                                        full[1].Wait();
                                        return Status(kPermissionDenied, "enough");
@@ -327,7 +327,7 @@ TEST_P(StreamTest, ServerStreamTakesItsTurnOnlyOnceItHasItsRequest) {
     Event release;
     const StreamPair pair =
         Start({.download =
-                   [&](ServerContext&, const HelloRequest& request, const StreamWriter<HelloReply>& replies) {
+                   [&](ServerContext&, const HelloRequest& request, const ServerWriter<HelloReply>& replies) {
                      started.Set();
                      release.Wait();
                      replies.Write(Reply(request.msg()));

@@ -95,7 +95,7 @@ TEST_P(StreamWireTest, ResetWithCodeZeroOrALostConnectionIsNeverSuccess) {
 
 TEST_P(StreamWireTest, WriterThatIgnoresTheWindowLosesOnlyThatStream) {
   Event reset;
-  const StreamPair pair = Start({.upload = [&](ServerContext&, const StreamReader<HelloRequest>&, HelloReply&) {
+  const StreamPair pair = Start({.upload = [&](ServerContext&, const ServerReader<HelloRequest>&, HelloReply&) {
     reset.Wait();
     return Status();
   }});
@@ -137,7 +137,7 @@ TEST(StreamWire, SmallWritesLeaveInFewSegments) {
   const StreamPair pair = StartStreams(
       ModelKind::kMerge, "trpc",
       std::make_shared<ScriptedStreams>(
-          Script{.download = [](ServerContext&, const HelloRequest&, const StreamWriter<HelloReply>& replies) {
+          Script{.download = [](ServerContext&, const HelloRequest&, const ServerWriter<HelloReply>& replies) {
             for (int i = 0; i < 1000; ++i) EXPECT_TRUE(replies.Write(Reply("small")));
             return Status();
           }}));
@@ -163,7 +163,7 @@ TEST(StreamWire, EmptyMessagesToAGrpcReaderThatHasStoppedAreBounded) {
   const StreamPair pair = StartStreams(
       ModelKind::kFiberV1, "grpc",
       std::make_shared<ScriptedStreams>(
-          Script{.download = [&](ServerContext&, const HelloRequest&, const StreamWriter<HelloReply>& replies) {
+          Script{.download = [&](ServerContext&, const HelloRequest&, const ServerWriter<HelloReply>& replies) {
             const HelloReply empty;
             for (int i = 0; i < 2'000'000 && replies.Write(empty, {.timeout = 100ms}); ++i) {
             }
@@ -261,11 +261,11 @@ class StreamGreeter final : public Service {
     return Reply("server got EOF, reply to client, server got request, count:" + tally);
   }
 
-  Status Client(ServerContext& /*context*/, StreamReader<HelloRequest> requests, HelloReply& reply) {
+  Status Client(ServerContext& /*context*/, ServerReader<HelloRequest> requests, HelloReply& reply) {
     reply = Tally(requests, [](const std::string&) {});
     return {};
   }
-  Status Server(ServerContext& /*context*/, const HelloRequest& request, StreamWriter<HelloReply> replies) {
+  Status Server(ServerContext& /*context*/, const HelloRequest& request, ServerWriter<HelloReply> replies) {
     for (int i = 1; i <= 10; ++i) replies.Write(Reply(" reply: " + request.msg() + '#' + std::to_string(i)));
     return {};
   }
