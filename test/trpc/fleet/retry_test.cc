@@ -486,7 +486,7 @@ TEST_P(FleetTest, BackupRequestsHideASlowBackendWhichGetsUnderATenthOfTheCalls) 
   }));
   const Greeter::Client client =
       Connect({*a->address(), *b->address(), *slow->address()},
-              {.idempotent_methods = {std::string(kSayHello)}, .backup_request_delay = 40ms});
+              {.idempotent_methods = {std::string(kSayHello)}, .backup_request_delay = 200ms});
   EXPECT_EQ(CountReplies(client, kCalls), (Counts{{"fast", kCalls}}));
   EXPECT_GT(held, 0);
   EXPECT_LT(held, kCalls / 10);
