@@ -24,8 +24,9 @@ Status Router::Add(Served served) {
   for (const Method& method : methods) {
     const bool streams = method.shape != CallShape::kUnary;
     has_streams_ |= streams;
-    routes_.try_emplace(method.path, Route{method, &owned, streams ? owned.stream_dispatch : owned.dispatch,
-                                           owned.sheds ? std::make_shared<Shedder>() : nullptr});
+    const Route route{method, &owned, streams ? owned.stream_dispatch : owned.dispatch,
+                      owned.sheds ? std::make_shared<Shedder>() : nullptr};
+    routes_.try_emplace(method.path, route);
   }
   return {};
 }
