@@ -83,6 +83,11 @@ struct App::State {
     return std::ranges::all_of(runtimes, idle) && (runtimes.size() == 1 || std::ranges::all_of(runtimes, idle));
   }
 
+  bool WaitUntilEnded(TimePoint deadline) const {
+    const auto empty = [deadline](const auto& server) { return server->WaitUntilEmpty(deadline); };
+    return WaitUntilIdle(deadline) && std::ranges::all_of(servers, empty);
+  }
+
   Config config;
   Logger logger;
   std::stop_source stopping;
@@ -244,7 +249,13 @@ Result<Stub> App::OpenStubFor(std::string_view service_name, ClientConfig config
 Status App::Stop() {
   State& state = *state_;
   const std::lock_guard stop_lock(state.stop_mutex);
-  if (state.stop_result) return *state.stop_result;
+  if (state.stop_result) {
+    if (!state.stop_result->ok() && state.WaitUntilEnded(Clock::now()) &&
+        (state.admin == nullptr || state.admin->Stop().ok())) {
+      state.stop_result = Status();
+    }
+    return *state.stop_result;
+  }
   // The last part of the time is for cancelled handlers to end in.
   const Duration allowed = state.config.server.stop_max_wait_time;
   const Duration grace = std::clamp<Duration>(allowed / 5, std::chrono::milliseconds(100), std::chrono::seconds(1));
@@ -265,8 +276,7 @@ Status App::Stop() {
 
   state.filter_host->Close();
   const TimePoint end_by = std::max(drain_by, Clock::now()) + grace;
-  const auto empty = [end_by](const auto& server) { return server->WaitUntilEmpty(end_by); };
-  bool ended = state.WaitUntilIdle(end_by) && std::ranges::all_of(state.servers, empty);
+  bool ended = state.WaitUntilEnded(end_by);
   if (state.exporter != nullptr) state.exporter->Stop(end_by);
   // Last, so that it shows the drain.
   if (state.admin != nullptr) ended &= state.admin->Stop().ok();

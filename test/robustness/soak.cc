@@ -85,9 +85,8 @@ class Soak {
     TRPC_CHECK(ledger_.succeeded() > 0, "no call succeeded");
     // After a long run the figures printed should be what stays, and not what the pools have yet to trim.
     SleepFor(std::min<Duration>(length / 20, std::chrono::seconds(10)));
-    const size_t expected = descriptors + late_stops_ * descriptors_of_pollers_;
     const bool returned =
-        Eventually([&] { return CountDescriptors() == expected && HeapInUse() <= heap + kMemorySlack; });
+        Eventually([&] { return CountDescriptors() == descriptors && HeapInUse() <= heap + kMemorySlack; });
     fmt::print(
         "{:14} {:9} calls {:8} streams {:8} errors {:4} restarts ({} late)   descriptors {} -> {}   heap {} -> {} "
         "KiB\n",
@@ -115,29 +114,17 @@ class Soak {
     }
   }
 
-  std::unique_ptr<App> NewCallersApp() const {
-    return *App::Create({.thread_models = {{.model = MakeModel(model_)}}, .log = {.min_level = LogLevel::kCritical}});
-  }
-
-  size_t CountDescriptorsOfPollers() const {
-    const size_t before = CountDescriptors();
-    const std::unique_ptr<App> app = NewCallersApp();
-    return CountDescriptors() - before;
-  }
-
-  // On a starved machine the workers may get no turn within the short time for a stop. App then keeps its threads and
-  // their pollers for good, as it says it does. Its tasks must still end, and its sockets close.
+  // On a starved machine the workers may get no turn within the short time for a stop.
   void StopRestartingBackend() {
-    if (!restarting_->Stop().ok()) {
-      ++late_stops_;
-      TRPC_CHECK(restarting_->runtime()->Drain(After(kPatience)), "a stopped backend's tasks never ended");
-    }
+    if (!restarting_->Stop().ok()) ++late_stops_;
+    TRPC_CHECK(Eventually([this] { return restarting_->Stop().ok(); }), "a stopped backend's tasks never ended");
     restarting_.reset();
   }
 
   // Returns the number of restarts.
   int Load(TimePoint end) {
-    const std::unique_ptr<App> app = NewCallersApp();
+    const std::unique_ptr<App> app =
+        *App::Create({.thread_models = {{.model = MakeModel(model_)}}, .log = {.min_level = LogLevel::kCritical}});
     TaskGroup callers(*app->runtime());
     for (const std::string protocol : kProtocols) {
       for (ClientConfig config :
@@ -167,7 +154,6 @@ class Soak {
   }
 
   const ModelKind model_;
-  const size_t descriptors_of_pollers_ = CountDescriptorsOfPollers();
   std::minstd_rand random_;
   Ledger ledger_;
   const Authority authority_;

@@ -271,6 +271,22 @@ TEST_P(AppTest, StopGivesUpOnAHandlerThatNeverEndsWhileAClientKeepsSending) {
   EXPECT_TRUE(Is(std::move(stuck).Get().status(), StatusCode::kUnavailable));
 }
 
+TEST_P(AppTest, AnAppWhoseLastTaskEndsLateIsStillFreed) {
+  auto service = std::make_shared<EchoService>();
+  const std::weak_ptr<Service> watched = service;
+  Config config = ConfigWith({});
+  config.server.stop_max_wait_time = 100ms;
+  std::unique_ptr<App> app = StartApp(std::move(config), std::move(service));
+  Event release;
+  Spawn(*app->runtime(), [&release] { release.Wait(); });
+  EXPECT_TRUE(Is(app->Stop(), StatusCode::kDeadlineExceeded));
+  EXPECT_TRUE(Is(app->Stop(), StatusCode::kDeadlineExceeded));
+  release.Set();
+  EXPECT_TRUE(Eventually([&] { return app->Stop().ok(); }));
+  app.reset();
+  EXPECT_TRUE(watched.expired());
+}
+
 TEST_P(AppTest, StopWaitsForBackgroundTasks) {
   bool ended = false;
   const std::unique_ptr<App> app = NewApp();
