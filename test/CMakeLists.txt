@@ -12,7 +12,7 @@ set(single_threaded_folders "^test/(codec|trpc/config|trpc/generator)(/|$)")
 if("tests" IN_LIST TRPC_PRECOMPILE)
   file(CONFIGURE OUTPUT empty.cc CONTENT "")
   add_library(test_headers OBJECT "${CMAKE_CURRENT_BINARY_DIR}/empty.cc")
-  target_link_libraries(test_headers PRIVATE fmt::fmt GTest::gmock)
+  target_link_libraries(test_headers PRIVATE fmt::fmt GTest::gmock protobuf::libprotobuf)
   target_precompile_headers(test_headers PRIVATE ${TRPC_COMMON_HEADERS} <gmock/gmock.h> <gtest/gtest.h>
                             <google/protobuf/message.h>)
 endif()

@@ -28,12 +28,12 @@ Result<std::vector<const pb::FileDescriptor*>> ProtoFiles::Read(const std::vecto
     if (!std::filesystem::is_regular_file(path, error)) return Invalid(fmt::format("there is no file {}", Quote(path)));
     roots.push_back(full(path).parent_path());
   }
-  for (const std::string& root : roots) tree_.MapPath("", full(root));
+  for (const std::string& root : roots) tree_.MapPath("", full(root).string());
   std::vector<const pb::FileDescriptor*> files;
   for (const std::string& path : paths) {
     std::string name;
     std::string shadow;
-    if (tree_.DiskFileToVirtualFile(full(path), &name, &shadow) == pb::compiler::DiskSourceTree::SHADOWED) {
+    if (tree_.DiskFileToVirtualFile(full(path).string(), &name, &shadow) == pb::compiler::DiskSourceTree::SHADOWED) {
       return Invalid(fmt::format("{} and {} would both be imported as {}", path, shadow, Quote(name)));
     }
     files.push_back(pool_.FindFileByName(name));

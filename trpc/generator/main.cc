@@ -6,6 +6,7 @@
 #include <google/protobuf/descriptor.pb.h>
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/zero_copy_stream.h>
+#include <google/protobuf/stubs/common.h>
 
 #include <cstdint>
 #include <memory>
@@ -20,7 +21,14 @@ namespace pb = google::protobuf;
 
 class Generator final : public pb::compiler::CodeGenerator {
  public:
+#if GOOGLE_PROTOBUF_VERSION >= 6033000
+  // Editions differ only in how messages behave, which is no concern of a stub.
+  uint64_t GetSupportedFeatures() const override { return FEATURE_PROTO3_OPTIONAL | FEATURE_SUPPORTS_EDITIONS; }
+  pb::Edition GetMinimumEdition() const override { return pb::compiler::ProtocMinimumEdition(); }
+  pb::Edition GetMaximumEdition() const override { return pb::compiler::ProtocMaximumEdition(); }
+#else
   uint64_t GetSupportedFeatures() const override { return FEATURE_PROTO3_OPTIONAL; }
+#endif
 
   bool Generate(const pb::FileDescriptor* file, const std::string& parameter, pb::compiler::GeneratorContext* context,
                 std::string* error) const override {

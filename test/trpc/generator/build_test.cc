@@ -1,6 +1,7 @@
 // Runs protoc and CMake as a user would, in a temporary folder.
 
 #include <gmock/gmock.h>
+#include <google/protobuf/stubs/common.h>
 #include <gtest/gtest.h>
 
 #include <chrono>
@@ -59,10 +60,12 @@ class GeneratorRunTest : public testing::Test {
 class PluginTest : public GeneratorRunTest {
  protected:
   bool Generate(const std::string& declarations, const std::string& flags = "") {
-    Write("x.proto", "syntax = \"proto3\";\nmessage M {}\n" + declarations);
+    Write("x.proto", syntax_ + "\nmessage M {}\n" + declarations);
     return Execute("'" PROTOC_PROGRAM "' '--plugin=protoc-gen-trpc=" PLUGIN_PROGRAM "' --trpc_out=. x.proto " + flags);
   }
   std::string Header() const { return Read("x.trpc.pb.h"); }
+
+  std::string syntax_ = R"(syntax = "proto3";)";
 };
 
 TEST_F(PluginTest, KeepsComments) {
@@ -105,6 +108,16 @@ TEST_F(PluginTest, RenamedServiceAvoidsOtherDeclarations) {
   ASSERT_TRUE(Generate("message Service_ {} service Service {}")) << Output();
   EXPECT_THAT(Header(), HasSubstr("struct Service__ {"));
 }
+
+#if GOOGLE_PROTOBUF_VERSION >= 6033000
+TEST_F(PluginTest, ReadsEditions) {
+  for (const std::string year : {"2023", "2024"}) {
+    syntax_ = "edition = \"" + year + "\";";
+    ASSERT_TRUE(Generate("service S" + year + " { rpc A(M) returns (M); }")) << Output();
+    EXPECT_THAT(Header(), HasSubstr("struct S" + year + " {"));
+  }
+}
+#endif
 
 TEST_F(PluginTest, RefusesServicesOnTheLiteRuntime) {
   EXPECT_FALSE(Generate("option optimize_for = LITE_RUNTIME; service S { rpc A(M) returns (M); }"));
