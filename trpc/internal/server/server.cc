@@ -139,7 +139,6 @@ void Server::Enter(Phase phase) {
     close_by_ = After(std::chrono::seconds(1));
     if (address_.family() == AF_UNIX) unlink(address_.unix_path().c_str());
   }
-  phase_ = phase;
   if (phase == Phase::kDraining && listener_) {
     listener_->Close([this] {
       const std::lock_guard lock(mutex_);
@@ -147,7 +146,12 @@ void Server::Enter(Phase phase) {
       emptied_.notify_all();
     });
   }
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
+  // A client that is sent away dials again at once. It has to be refused, since after a reset it could not know whether
+  // its call ran. The wait is short, for the listener's thread may be stuck in a handler.
+  constexpr std::chrono::milliseconds kLongestWait(100);
+  if (phase == Phase::kDraining) emptied_.wait_for(lock, kLongestWait, [this] { return !accepting_; });
+  phase_ = phase;
   for (const auto& group : connections_) {
     for (const auto& [connection, accepted] : group) connection->Notify();
   }
