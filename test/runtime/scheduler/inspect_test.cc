@@ -52,7 +52,11 @@ TRPC_OPAQUE void BurnCpu(Duration time) {
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
     return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
   };
-  for (const Duration end = used() + time; used() < end;) continue;
+  // Reading that clock lets the kernel preempt the thread between ticks. On a busy machine, one that did so all the
+  // time might never be running at a tick, which is when samples are taken.
+  for (const Duration end = used() + time; used() < end;) {
+    for (const TimePoint look = After(20ms); Clock::now() < look;) continue;
+  }
 }
 
 class InspectTest : public EveryModel {};
