@@ -59,8 +59,8 @@ class App {
   Status Start();
 
   // Withdraws from the registry, stops accepting, refuses new calls and waits up to `stop_max_wait_time` for those in
-  // flight; then cancels the rest and closes the clients. Fails if tasks still have not ended: their threads and
-  // services are then never freed. Not from a handler.
+  // flight; then cancels the rest and closes the clients. Fails if tasks still have not ended. A later call looks
+  // again, as does the destructor, which frees nothing while any is left. Not from a handler.
   Status Stop();
 
   // Stopped when Stop begins. Background tasks watch it, since Stop waits for them too.
